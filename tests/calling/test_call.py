@@ -278,3 +278,15 @@ def test_a_cluster_is_of_calls_that_share_their_reads(genome, call, together):
 def test_homozygous_neighbours_make_no_cluster(genome, call):
     somatic, homozygous = genome.snv(3000), [genome.snv(2950), genome.snv(3060)]
     assert somatic in call(genome, genome.tiling(2800, 3300, 60, [(homozygous, 1), ([somatic], 0.4)])).passed
+
+
+def test_a_doublet_takes_its_own_name_and_neither_of_its_bases(genome, call, tmp_path):
+    first, second = genome.snv(3000), genome.snv(3001)
+    doublet = (3000, first[1] + second[1], first[2] + second[2])
+    rows = [f"chr1\t{pos + 1}\t{ref}\t{alt}\t{name}" for (pos, ref, alt), name in ((first, "one"), (doublet, "both"))]
+    (listed := tmp_path / "hotspots.tsv").write_text("\n".join(["chrom\tpos\tref\talt\tname", *rows]))
+    result = call(genome, genome.tiling(2800, 3300, 60, [([first, second], 0.3)]), "--hotspots", listed)
+    assert result.passed == [doublet] and result.records[doublet].info["HOTSPOT"] == "both"
+    assert result.summary["hotspots"]["called"] == 1
+    result = call(genome, genome.tiling(2800, 3300, 60, [([second], 0.3)]), "--hotspots", listed)
+    assert "HOTSPOT" not in result.records[second].info

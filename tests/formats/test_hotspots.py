@@ -102,7 +102,7 @@ def test_drivers_are_in_the_public_tables(data):
     assert set(alleles(drivers.query("source == 'DoCM'"), "GRCh38")) <= set(alleles(docm, "pos"))
     laml = read_mutations(data / "cancer/tcga_laml.maf.gz").table.replace({"ref": {"": "-"}})
     assert set(alleles(drivers.query("source == 'TCGA-LAML'"), "GRCh37")) <= set(alleles(laml, "pos"))
-    assert set(drivers.query("source == 'literature'")["gene"]) == {"TERT", "CALR"}
+    assert set(drivers.query("source == 'literature'")["gene"]) == {"TERT", "CALR", "EGFR"}
     # Within a gene, the two assemblies differ by one shift.
     assert ((drivers["GRCh37"] - drivers["GRCh38"]).groupby(drivers["gene"]).nunique() == 1).all()
 

@@ -80,9 +80,11 @@ def classify(
     heads = link_neighbours(calls)
     mark_clusters(calls, heads)
     rescue_drivers(calls)
-    hotspots = asked.report(calls, targets, scan["candidate_rule"]["min_depth"])
     listed_share = summary.listed_share(calls)
     rows = merge_neighbours(calls, heads, reference)
+    merged = rows[np.bincount(heads, minlength=len(calls))[heads[rows]] > 1]
+    calls.loc[merged, "driver"] = asked.driver_names(calls.loc[merged].assign(asked=True))
+    hotspots = asked.report(calls, rows, targets, scan["candidate_rule"]["min_depth"])
 
     bins, provenance = evidence.read("bins"), provenance_of(evidence, bundle, settings, min_qual)
     facts = {

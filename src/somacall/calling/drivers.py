@@ -15,12 +15,11 @@ class Asked:
 
     def __init__(self, asked: pd.DataFrame) -> None:
         self.sites = asked
-        whole_first = asked.sort_values("ref", key=lambda ref: ref.str.len(), kind="stable")
-        self._parts = changes(asked).rename_axis("site").reset_index()
-        named = self._parts.set_index("site").loc[whole_first.index]
-        self._drivers = named[named["hotspot"] & (named["ref"] != "")].drop_duplicates(ALLELE)[[*ALLELE, "name"]]
-        self._places = named[named["hotspot"] & (named["ref"] == "")].sort_values("pos", kind="stable")
-        self._genotype = named[named["genotype"]].drop_duplicates(ALLELE)[[*ALLELE, "name"]]
+        # A driver is its whole allele: one base of a doublet is another amino acid, or none.
+        hotspots = asked[asked["hotspot"]]
+        self._drivers = hotspots[hotspots["ref"] != ""].drop_duplicates(ALLELE)[[*ALLELE, "name"]]
+        self._places = hotspots[hotspots["ref"] == ""].sort_values("pos", kind="stable")
+        self._genotype = changes(asked[asked["genotype"]]).drop_duplicates(ALLELE)[[*ALLELE, "name"]]
 
     @staticmethod
     def _names(table: pd.DataFrame, listed: pd.DataFrame) -> NDArray[np.object_]:
@@ -45,23 +44,18 @@ class Asked:
             found[rows[hit]] = places["name"].to_numpy(object)[first[hit]]
         return pd.Series(found, table.index, "str")
 
-    def report(self, calls: pd.DataFrame, targets: Intervals, min_depth: int) -> pd.DataFrame:
-        """Each hotspot with its depth, its allele's count and its `status`. `calls` are not yet merged."""
-        parts = self._parts[self._parts["hotspot"]]
-        calls = calls[calls["asked"] | calls["driver"].notna()].astype({"chrom": "str"})
-        depth = calls[calls["asked"]].groupby(["chrom", "pos", "start"], as_index=False)["depth"].max()
-        called = calls.loc[calls["candidate"], [*ALLELE, "alt_count", "filters", "driver"]]
-        by_allele = parts[parts["ref"] != ""].merge(
-            calls[[*ALLELE, "alt_count", "filters", "candidate"]], how="left", on=ALLELE
-        )
-        best = called.sort_values("filters", kind="stable").drop_duplicates(["chrom", "pos"])[
-            ["chrom", "pos", "alt_count", "filters"]
-        ]
-        by_place = parts[parts["ref"] == ""].merge(best.assign(candidate=True), how="left", on=["chrom", "pos"])
-        seen = pd.concat([by_allele, by_place]).merge(depth, how="left", on=["chrom", "pos", "start"])
-        seen = seen.assign(candidate=seen["candidate"].eq(True)).fillna({"depth": 0, "alt_count": 0, "filters": 0})
-        worst = seen.groupby("site").agg({"depth": "min", "alt_count": "min", "candidate": "min", "filters": "max"})
-        table = self.sites.loc[self.sites["hotspot"], [*ALLELE, "name"]].join(worst)
+    def report(self, calls: pd.DataFrame, rows: np.ndarray, targets: Intervals, min_depth: int) -> pd.DataFrame:
+        """Each hotspot with its depth, its allele's count and its `status`. `rows` are the merged records."""
+        counted = calls[calls["asked"]].astype({"chrom": "str"})
+        written = calls.iloc[rows[calls["driver"].notna().to_numpy()[rows]]].astype({"chrom": "str"})
+        sites = self.sites.loc[self.sites["hotspot"], [*ALLELE, "name"]]
+        depth = counted.groupby(["chrom", "pos"], as_index=False)["depth"].max()
+        alleles = written[[*ALLELE, "alt_count", "filters", "candidate"]].sort_values("filters", kind="stable")
+        unwritten = counted.loc[~counted["candidate"], [*ALLELE, "alt_count"]]
+        found = pd.concat([alleles, alleles.assign(ref="", alt=""), unwritten]).drop_duplicates(ALLELE)
+        table = sites.merge(found, how="left").merge(depth, how="left")
+        table = table.assign(candidate=table["candidate"].eq(True)).fillna({"depth": 0, "alt_count": 0, "filters": 0})
+        table = table[[*ALLELE, "name", "depth", "alt_count", "filters", "candidate"]]
         table = table.astype({"depth": int, "alt_count": int, "filters": int, "candidate": bool})
         outside = ~targets.contains(table["chrom"], table["pos"])
         status = np.select(
