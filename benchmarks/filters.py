@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchmarks.harness import DATA, GRCH37, PLATFORMS, call, row, run, score, sections, simulate_and_call
 from benchmarks.real_reads import TUNING
-from somacall.calling.filters import FILTERS
+from somacall.classify.filters import FILTERS
 from somacall.formats.vcf import ALLELE, read_vcf
 
 HARD = [rule.name for rule in FILTERS if rule.checks] + ["VariantCluster"]

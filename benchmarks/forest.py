@@ -10,10 +10,10 @@ import pandas as pd
 
 from benchmarks.harness import row, run
 from benchmarks.made_up_examples import made_up_table
-from somacall.calling.tables import SCHEMAS, EvidenceWriter, as_table
 from somacall.formats.intervals import Intervals
 from somacall.models.bundle import load_bundle
 from somacall.models.final import SCORES
+from somacall.store.tables import SCHEMAS, EvidenceWriter, as_table
 
 
 def made_up_candidates(count, seed, real_share):

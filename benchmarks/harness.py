@@ -13,12 +13,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from somacall.calling.counting import count_alleles
 from somacall.cli.main import somacall
 from somacall.comparison.labels import Comparison, Rules, compare
 from somacall.comparison.metrics import wilson
 from somacall.formats.intervals import read_bed
 from somacall.formats.reference import Reference
+from somacall.scan.counting import count_alleles
 
 DATA = Path(os.environ.get("SOMACALL_TEST_DATA", "../shared/data")).resolve()
 GRCH37, GRCH38 = DATA / "reference/GRCh37.20_21.fa.gz", DATA / "reference/GRCh38.partial.fa.gz"

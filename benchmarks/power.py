@@ -18,12 +18,12 @@ from scipy.optimize import minimize
 from benchmarks.harness import call, row, run
 from somacall.blindspots.detection import ACCEPTANCE, Acceptance, enough_reads
 from somacall.blindspots.power import Sample, detection_power
-from somacall.calling.tables import Evidence
 from somacall.comparison.labels import compare
 from somacall.evidence.loci import CandidateRule
 from somacall.formats.intervals import Intervals
 from somacall.formats.reference import Reference
 from somacall.formats.vcf import numbers, read_vcf
+from somacall.store.tables import Evidence
 
 # Depth, purity, the normal's depth and mutations a Mb. Low ones are the test: that is where the chance is far from 1.
 TUMORS = {

@@ -15,12 +15,12 @@ import pandas as pd
 
 from somacall.formats.reference import Reference
 from somacall.formats.vcf import read_vcf
-from somacall.training.simulation import profile as profiles
-from somacall.training.simulation.cigars import UNPLACED
-from somacall.training.simulation.fitting import fit_profile
-from somacall.training.simulation.observation import observe
-from somacall.training.simulation.run import simulate
-from somacall.training.simulation.settings import Genome, Germline, Library, Mutations, Simulation, Tumor
+from somacall.simulation import profile as profiles
+from somacall.simulation.cigars import UNPLACED
+from somacall.simulation.fitting import fit_profile
+from somacall.simulation.observation import observe
+from somacall.simulation.run import simulate
+from somacall.simulation.settings import Genome, Germline, Library, Mutations, Simulation, Tumor
 
 GRCH37, GRCH38 = "reference/GRCh37.20_21.fa.gz", "reference/GRCh38.partial.fa.gz"
 HG002 = "germline_truth/HG002.GRCh38.chr20.vcf.gz"

@@ -10,9 +10,9 @@ from benchmarks.harness import GRCH37, UNSEEN, once, row, run, sections
 from benchmarks.speed import call, fasta_of
 from benchmarks.tiling import Tiling
 from benchmarks.timing import Cost, floor, somacall
-from somacall.calling.tables import Evidence
 from somacall.formats.intervals import read_bed
 from somacall.formats.reference import Reference
+from somacall.store.tables import Evidence
 
 STRETCH = 3_000_000
 WHERE = {"fasta": GRCH37, "region": f"21:{UNSEEN + 1}-{UNSEEN + STRETCH}"}

@@ -5,9 +5,9 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks.harness import GRCH37, PLATFORMS, f1, row, run, score, sections, simulate_and_call, tally
-from somacall.calling.candidates import plainly_in_normal
-from somacall.calling.tables import Evidence
 from somacall.formats.vcf import ALLELE, read_vcf
+from somacall.scan.candidates import plainly_in_normal
+from somacall.store.tables import Evidence
 
 
 def no_tumor(folder: Path) -> None:

@@ -11,7 +11,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pysam
 
-from somacall.calling.tables import SCHEMAS, Evidence, EvidenceWriter
 from somacall.formats import bgzf
 from somacall.formats.alleles import normalize
 from somacall.formats.intervals import Intervals, write_bed
@@ -19,6 +18,7 @@ from somacall.formats.reference import Reference
 from somacall.formats.text import line_bytes
 from somacall.formats.vcf import read_vcf
 from somacall.formats.vcf_output import column_line, write_vcf
+from somacall.store.tables import SCHEMAS, Evidence, EvidenceWriter
 
 SITES_PER_BASE = 0.09
 

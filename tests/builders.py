@@ -8,9 +8,9 @@ import pandas as pd
 import pyarrow as pa
 import pysam
 
-from somacall.calling.plan import make_plan
-from somacall.calling.reader import Reader
-from somacall.calling.settings import ScanSettings
+from somacall.scan.plan import make_plan
+from somacall.scan.reader import Reader
+from somacall.scan.settings import ScanSettings
 
 OTHER_BASE = {"A": "G", "C": "T", "G": "A", "T": "C"}
 

@@ -7,13 +7,13 @@ import numpy as np
 import pysam
 import pytest
 
-from somacall.calling import fields, filters
-from somacall.calling.plan import make_plan
-from somacall.calling.settings import ScanSettings
+from somacall.classify import fields, filters
 from somacall.comparison.labels import compare
 from somacall.comparison.metrics import summarize
 from somacall.errors import InputError
 from somacall.formats.reference import Reference
+from somacall.scan.plan import make_plan
+from somacall.scan.settings import ScanSettings
 from tests.calling.conftest import Result, run
 
 PLATFORMS = ["illumina", "hifi", "ont"]
@@ -72,7 +72,7 @@ def test_classify_gives_the_same_in_many_parts_on_many_threads(simulated, monkey
     folder = simulated("ont")
     options = [*inputs(folder, True), "--pon", folder / "resource.vcf.gz", "--genotype", folder / "truth.vcf.gz"]
     run("call", *options, "--threads", 1, "--outdir", tmp_path / "whole")
-    for limit in ("calling.tables._ROW_GROUP", "calling.output._RECORDS_PER_CHUNK", "verdict.origin._CHUNK"):
+    for limit in ("store.tables._ROW_GROUP", "classify.output._RECORDS_PER_CHUNK", "verdict.origin._CHUNK"):
         monkeypatch.setattr(f"somacall.{limit}", 70)
     monkeypatch.setattr("somacall.processes._PARTS_PER_WORKER", 1)
     run("call", *options, "--threads", 3, "--outdir", tmp_path / "parts")
@@ -83,7 +83,7 @@ def test_classify_gives_the_same_in_many_parts_on_many_threads(simulated, monkey
 def test_a_small_deep_input_is_shared_among_the_cores(simulated, monkeypatch):
     folder = simulated("illumina")
     plan = make_plan(ScanSettings(folder / "tumor.bam", folder / "reference.fa"))
-    monkeypatch.setattr("somacall.calling.plan._TASK_BYTES", plan.samples[0].path.stat().st_size // 16)
+    monkeypatch.setattr("somacall.scan.plan._TASK_BYTES", plan.samples[0].path.stat().st_size // 16)
     sizes = [np.diff(task.targets).sum() for task in plan.tasks()]
     assert len(sizes) >= 16 and sum(sizes) == plan.targets.size
 

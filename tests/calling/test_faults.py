@@ -13,7 +13,7 @@ from tests.calling.test_call import inputs
 # The run signals itself, or its parent, once it is part-way through the scan.
 SIGNALLED = """
 import os, sys
-from somacall.calling import scan
+from somacall.scan import run as scan
 from somacall.cli.main import main
 parent, original = os.getpid(), scan._scan_task
 def task(*arguments):

@@ -4,14 +4,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from somacall.calling.filters import FILTERS
-from somacall.calling.settings import ScanSettings
+from somacall.classify.filters import FILTERS
 from somacall.errors import InputError
 from somacall.formats.reference import Reference
 from somacall.models.scoring import Scorer
 from somacall.report.explain import attention, sections
 from somacall.report.explain.explaining import Request, explain
 from somacall.report.explain.question import Allele, parse_question
+from somacall.scan.settings import ScanSettings
 from tests.builders import Genome, random_bases
 from tests.calling.conftest import Result, run
 

@@ -3,8 +3,9 @@ from typing import Any
 
 import click
 
-from somacall.calling.settings import ClassifySettings, ScanSettings
+from somacall.classify.settings import ClassifySettings
 from somacall.cli import options, stages
+from somacall.scan.settings import ScanSettings
 
 
 @click.command()
@@ -16,11 +17,11 @@ from somacall.cli import options, stages
 @options.outdir
 def command(threads: int, outdir: Path, **given: Any) -> None:
     """Call somatic variants from a tumor, with or without its normal: `scan`, then `classify`."""
-    from somacall.calling.origin import require_resource
-    from somacall.calling.plan import make_plan
-    from somacall.calling.scan import scan
-    from somacall.calling.tables import Evidence
+    from somacall.classify.origin import require_resource
     from somacall.cli.results import Results
+    from somacall.scan.plan import make_plan
+    from somacall.scan.run import scan
+    from somacall.store.tables import Evidence
 
     reading, deciding = (options.settings_from(ScanSettings, given), options.settings_from(ClassifySettings, given))
     require_resource(deciding, reading.tumor, bool(reading.normal), bool(reading.germline_resource))

@@ -40,7 +40,7 @@ def command(
     **settings: Any,
 ) -> None:
     """Report every mistake in a samplesheet and in the files that it names, each with its row."""
-    from somacall.calling.locations import Locator
+    from somacall.batch.locations import Locator
     from somacall.formats import outputs
     from somacall.formats.samplesheet import read_samplesheet
 
@@ -52,7 +52,7 @@ def command(
         click.echo(json.dumps(locator.addresses(samples)))
         return
 
-    from somacall.calling.check import CheckSettings, check_run
+    from somacall.batch.check import CheckSettings, check_run
 
     findings = check_run(path.name, samples, CheckSettings(**settings), locator)
     if outdir:

@@ -15,9 +15,9 @@ from somacall.cli import options, stages
 @options.outdir
 def command(folders: tuple[Path, ...], fasta: Path, threads: int, outdir: Path, **given: Any) -> None:
     """Turn the evidence tables of `scan` into a VCF. It reads no alignments, so it is quick to run again."""
-    from somacall.calling.tables import Evidence
     from somacall.cli.results import Results
     from somacall.formats.reference import Reference
+    from somacall.store.tables import Evidence
 
     evidence = Evidence(folders, threads)
     results = Results(Reference(fasta), evidence.platform, evidence.intervals("targets"), given)

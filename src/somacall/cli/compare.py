@@ -61,7 +61,7 @@ def command(
 
     counter = None
     if tumor:
-        from somacall.calling.counting import count_alleles
+        from somacall.scan.counting import count_alleles
 
         if not fasta:
             raise click.UsageError("--tumor needs --fasta.")

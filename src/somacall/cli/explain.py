@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
-from somacall.calling.settings import ScanSettings
 from somacall.cli import options, stages
 from somacall.cli.options import FILE, FOLDER, PLATFORM
+from somacall.scan.settings import ScanSettings
 
 
 @click.command("explain")

@@ -14,7 +14,7 @@ from somacall.cli import options
 @options.outdir
 def command(run: TextIO, outdir: Path) -> None:
     """Write a pipeline run's manifest.json, with the checksums of its inputs and results."""
-    from somacall.calling.manifest import make_manifest
+    from somacall.batch.manifest import make_manifest
     from somacall.formats.outputs import staged, write_json
 
     with staged(outdir) as stage:

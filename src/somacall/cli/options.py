@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import click
 
-from somacall.calling.settings import ASSAYS, PLATFORMS
+from somacall.presets import ASSAYS, PLATFORMS
 
 S = TypeVar("S")
 

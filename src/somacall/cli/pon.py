@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from somacall.calling.settings import ScanSettings
 from somacall.cli import options, stages
+from somacall.scan.settings import ScanSettings
 
 
 @click.command()
@@ -23,13 +23,13 @@ def command(
     outdir: Path, **given: Any,
 ) -> None:  # fmt: skip
     """Build pon.vcf.gz, a panel of normals for `call --pon`."""
-    from somacall.calling.plan import make_plan
-    from somacall.calling.pon import write_panel
-    from somacall.calling.scan import scan
-    from somacall.calling.tables import Evidence
     from somacall.formats.outputs import staged
     from somacall.formats.reference import Reference
     from somacall.models.bundle import load_bundle
+    from somacall.scan.plan import make_plan
+    from somacall.scan.pon import write_panel
+    from somacall.scan.run import scan
+    from somacall.store.tables import Evidence
 
     count = len(reads) + len(scans)
     if count < (min_normals or 1):

@@ -9,10 +9,9 @@ import click
 
 from somacall.blindspots.power import Sample, detection_power, kept_as_somatic
 from somacall.blindspots.probes import ContextRecall
-from somacall.calling.classify import classify
-from somacall.calling.panels import Panels
-from somacall.calling.settings import ClassifySettings
-from somacall.calling.tables import Evidence
+from somacall.classify.chain import classify
+from somacall.classify.panels import Panels
+from somacall.classify.settings import ClassifySettings
 from somacall.cli.options import settings_from
 from somacall.evidence.loci import CandidateRule
 from somacall.formats import outputs
@@ -20,6 +19,7 @@ from somacall.formats.intervals import Intervals
 from somacall.formats.reference import Reference
 from somacall.formats.tsv import write_tsv
 from somacall.models.bundle import load_bundle
+from somacall.store.tables import Evidence
 from somacall.verdict.plots import SUFFIXES, write_profile
 
 

@@ -8,7 +8,7 @@ import click
 
 from somacall.cli import options
 from somacall.cli.options import settings_from
-from somacall.training.simulation.settings import Artifacts, Genome, Germline, Library, Mutations, Simulation, Tumor
+from somacall.simulation.settings import Artifacts, Genome, Germline, Library, Mutations, Simulation, Tumor
 
 SHARE = click.FloatRange(0, 1)
 AMOUNT = click.FloatRange(0, 100_000)
@@ -37,9 +37,9 @@ mutation_options = options.together(
 
 
 def _profile(given: dict[str, Any]) -> Any:
-    from somacall.training.simulation.fitting import profile_of
-    from somacall.training.simulation.profile import for_assay, load_profile, with_qualities
-    from somacall.training.simulation.variety import draw_profile
+    from somacall.simulation.fitting import profile_of
+    from somacall.simulation.profile import for_assay, load_profile, with_qualities
+    from somacall.simulation.variety import draw_profile
 
     if sum(bool(given[name]) for name in ("errors_from", "errors", "vary")) > 1:
         raise click.UsageError("--errors, --errors-from and --vary exclude each other.")
@@ -122,7 +122,7 @@ def _profile(given: dict[str, Any]) -> Any:
 @mutation_options
 def command(outdir: Path, threads: int, **given: Any) -> None:
     """Simulate a tumor, its matched normal and the truth about both."""
-    from somacall.training.simulation.run import simulate
+    from somacall.simulation.run import simulate
 
     given["profile"] = _profile(given)
     given["platform"] = given["profile"].platform

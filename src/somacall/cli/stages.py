@@ -4,9 +4,9 @@ import re
 
 import click
 
-from somacall.calling.settings import ScanSettings
 from somacall.cli import options
 from somacall.cli.options import FILE, FOLDER, PLATFORM, together
+from somacall.scan.settings import ScanSettings
 
 _COUNT = click.IntRange(min=1)
 

@@ -9,7 +9,7 @@ from click.core import ParameterSource
 from somacall.cli import options
 from somacall.cli.options import settings_from
 from somacall.cli.simulate import DEPTH, FRACTIONS, SHARE, mutation_options
-from somacall.training.simulation.settings import Mixture, Mutations, Synthesis
+from somacall.simulation.settings import Mixture, Mutations, Synthesis
 
 _WRITING = ("variants", "count", "spacing", "fractions", "split", "indel_share", "spectrum", "aligner")
 _MIXING = ("other_germline", "confident", "purity", "chunk_depth")
@@ -44,8 +44,8 @@ def _refuse(names: tuple[str, ...], reason: str) -> None:
 @mutation_options
 def command(outdir: Path, threads: int, **given: Any) -> None:
     """Make a tumor with known variants from real reads: write variants in, or mix two people."""
-    from somacall.training.mixture import mix
-    from somacall.training.synthesize import synthesize
+    from somacall.simulation.mixture import mix
+    from somacall.simulation.synthesize import synthesize
 
     if given["other_reads"]:
         _refuse(_WRITING, "does not apply to a mixture")

@@ -3,8 +3,8 @@ from typing import Any
 
 import click
 
-from somacall.calling.settings import ScanSettings
 from somacall.cli import options, stages
+from somacall.scan.settings import ScanSettings
 
 _SHARE = click.FloatRange(0, 1, min_open=True)
 
@@ -28,10 +28,10 @@ def command(
     keep_germline: float, cancer_type: str, credit: str, images: str, threads: int, outdir: Path, **given: Any,
 ) -> None:  # fmt: skip
     """Write training examples, labelled somatic, germline or artifact, for `train`."""
-    from somacall.calling.plan import make_plan
     from somacall.errors import InputError
     from somacall.evidence.encoding import PAPER_IMAGES, ImageShapes
     from somacall.formats.outputs import staged
+    from somacall.scan.plan import make_plan
     from somacall.training.tensorize import Labels, Share, tensorize
 
     settings = options.settings_from(ScanSettings, given)

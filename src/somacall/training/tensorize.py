@@ -10,16 +10,16 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from somacall.calling.candidates import Batch, listed_in_population, plainly_in_normal
-from somacall.calling.plan import Plan, Task
-from somacall.calling.reader import Reader
-from somacall.calling.workers import each_task
 from somacall.evidence.encoding import ImageShapes
 from somacall.formats.alleles import allele_keys, normalize, split_multibase
 from somacall.formats.assembly import check_assembly
 from somacall.formats.intervals import Intervals, read_bed, rows_by_contig
 from somacall.formats.reference import Reference
 from somacall.formats.vcf import ALLELE, read_vcf
+from somacall.scan.candidates import Batch, listed_in_population, plainly_in_normal
+from somacall.scan.plan import Plan, Task
+from somacall.scan.reader import Reader
+from somacall.scan.workers import each_task
 from somacall.training.examples import ExampleWriter
 
 _GROUP_BASES = 5000  # examples this close are never split between fitting and validation

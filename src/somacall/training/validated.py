@@ -11,8 +11,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from somacall.calling.candidates import plainly_in_normal
-from somacall.calling.tables import DESCRIPTION, Evidence
 from somacall.comparison.callsets import Callset
 from somacall.comparison.labels import Rules, compare
 from somacall.errors import InputError
@@ -23,6 +21,8 @@ from somacall.formats.vcf import ALLELE
 from somacall.models.bundle import FILES, Bundle, load_bundle, write_arrays, write_card
 from somacall.models.final import INPUTS, MEDIAN_COLUMNS, forest_inputs, rows_by_kind, sample_medians
 from somacall.models.forests import MIN_PER_CLASS, ForestFit, ForestSettings, Labelled, fit_forest, has_both_classes
+from somacall.scan.candidates import plainly_in_normal
+from somacall.store.tables import DESCRIPTION, Evidence
 from somacall.training.curves import write_forest_curves
 
 log = logging.getLogger(__name__)

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from somacall.calling.filters import FILTERS
-from somacall.calling.settings import PLATFORMS
+from somacall.classify.filters import FILTERS
 from somacall.evidence.layout import MAX_INDEL
+from somacall.presets import PLATFORMS
 from somacall.report.explain.case import Case, Finding
 from somacall.report.explain.recorded import Record
 

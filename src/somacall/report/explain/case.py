@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from somacall.calling.plan import make_plan
-from somacall.calling.settings import ScanSettings
 from somacall.errors import InputError
 from somacall.evidence.encoding import FEATURE_NAMES
 from somacall.evidence.layout import MAX_INDEL, REACH
@@ -19,6 +17,8 @@ from somacall.models.scoring import Scorer
 from somacall.report.explain import reads
 from somacall.report.explain.question import Allele, Question
 from somacall.report.explain.recorded import Record, Run
+from somacall.scan.plan import make_plan
+from somacall.scan.settings import ScanSettings
 
 _FROM_RUN = ("platform", "assay", "min_depth", "min_alt", "min_fraction", "min_mapq")
 

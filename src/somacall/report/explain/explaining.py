@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from somacall.calling.settings import ScanSettings
 from somacall.formats.outputs import staged
 from somacall.formats.reference import Reference
 from somacall.report.explain import sections
@@ -16,6 +15,7 @@ from somacall.report.explain.case import Case, gather
 from somacall.report.explain.page import Explanation, Section
 from somacall.report.explain.question import parse_question
 from somacall.report.explain.recorded import open_run, run_alone
+from somacall.scan.settings import ScanSettings
 
 _NEIGHBOURHOOD = 10_000  # called on each side when there is no run, for the medians that the forest needs
 

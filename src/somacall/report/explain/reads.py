@@ -11,9 +11,6 @@ import pyarrow as pa
 import pysam
 from numpy.typing import NDArray
 
-from somacall.calling.candidates import Batch, find_loci
-from somacall.calling.plan import Plan
-from somacall.calling.reader import Reader, Survey
 from somacall.evidence import events
 from somacall.evidence.encoding import ImageShapes
 from somacall.evidence.fragments import Observations
@@ -23,6 +20,9 @@ from somacall.evidence.pile import Pile
 from somacall.formats.alignments import open_alignments
 from somacall.formats.records import FATES, REVERSE, fate
 from somacall.report.explain.question import Allele, Question
+from somacall.scan.candidates import Batch, find_loci
+from somacall.scan.plan import Plan
+from somacall.scan.reader import Reader, Survey
 
 ROLES = ("tumor", "normal")
 FLANK = 40  # bases drawn on each side

@@ -10,18 +10,19 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pysam
 
-from somacall.calling.classify import classify
-from somacall.calling.panels import Panels
-from somacall.calling.plan import make_plan
-from somacall.calling.scan import scan
-from somacall.calling.settings import ClassifySettings, ScanSettings
-from somacall.calling.tables import Evidence
+from somacall.classify.chain import classify
+from somacall.classify.panels import Panels
+from somacall.classify.settings import ClassifySettings
 from somacall.errors import InputError
 from somacall.formats.intervals import Intervals
 from somacall.formats.reference import Reference
 from somacall.models.bundle import load_bundle
 from somacall.report.explain.question import Allele
 from somacall.report.found import Output, find_outputs
+from somacall.scan.plan import make_plan
+from somacall.scan.run import scan
+from somacall.scan.settings import ScanSettings
+from somacall.store.tables import Evidence
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from somacall.calling.fields import INFO
-from somacall.calling.filters import CLUSTER_SPAN, FILTERS, Check, Filter
-from somacall.calling.reality import phred
-from somacall.calling.settings import ASSAYS, PLATFORMS
+from somacall.classify.fields import INFO
+from somacall.classify.filters import CLUSTER_SPAN, FILTERS, Check, Filter
+from somacall.classify.scoring import phred
 from somacall.evidence.encoding import FEATURES
 from somacall.evidence.fragments import ALT, DISPUTED, FOREIGN, OTHER, REF
 from somacall.models.final import real_probability
+from somacall.presets import ASSAYS, PLATFORMS
 from somacall.report.explain.answer import outcome, support
 from somacall.report.explain.case import Case, Finding
 from somacall.report.explain.page import Section

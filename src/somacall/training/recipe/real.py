@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from somacall.calling.plan import Task, make_plan
-from somacall.calling.reader import Reader
-from somacall.calling.settings import ScanSettings
-from somacall.calling.workers import each_task
 from somacall.formats.intervals import Intervals, read_bed, write_bed
+from somacall.scan.plan import Task, make_plan
+from somacall.scan.reader import Reader
+from somacall.scan.settings import ScanSettings
+from somacall.scan.workers import each_task
+from somacall.simulation.settings import Synthesis
+from somacall.simulation.synthesize import synthesize
+from somacall.simulation.truth import write_variants
 from somacall.training.recipe.simulated import GERMLINE, PRIOR_PER_MB, mutations
-from somacall.training.simulation.settings import Synthesis
-from somacall.training.simulation.truth import write_variants
-from somacall.training.synthesize import synthesize
 from somacall.training.tensorize import Labels, Share
 
 _GRCH37, _GRCH38 = "reference/GRCh37.20_21.fa.gz", "reference/GRCh38.partial.fa.gz"

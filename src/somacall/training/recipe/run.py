@@ -12,9 +12,9 @@ from pathlib import Path
 
 import click
 
-from somacall.calling.plan import make_plan
-from somacall.calling.settings import PLATFORMS
 from somacall.models.bundle import Bundle, write_card
+from somacall.presets import PLATFORMS
+from somacall.scan.plan import make_plan
 from somacall.training.recipe.real import SOURCES, prepare, real_sample
 from somacall.training.recipe.simulated import candidates_per_mb, simulated_sample
 from somacall.training.tensorize import Share, tensorize

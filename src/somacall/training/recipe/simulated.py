@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from somacall.calling.settings import ScanSettings
-from somacall.training.simulation.profile import for_assay
-from somacall.training.simulation.run import simulate
-from somacall.training.simulation.settings import Genome, Germline, Library, Mutations, Simulation, Tumor
-from somacall.training.simulation.variety import between, draw_profile
+from somacall.scan.settings import ScanSettings
+from somacall.simulation.profile import for_assay
+from somacall.simulation.run import simulate
+from somacall.simulation.settings import Genome, Germline, Library, Mutations, Simulation, Tumor
+from somacall.simulation.variety import between, draw_profile
 from somacall.training.tensorize import Labels, Share
 
 FASTA = "reference/GRCh37.20_21.fa.gz"

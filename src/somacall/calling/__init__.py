@@ -1,1 +1,0 @@
-"""The scan and classify stages."""

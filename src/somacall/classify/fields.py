@@ -1,0 +1,231 @@
+"""Every INFO and FORMAT field, declared once with how it is filled, and the records made of them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from somacall.classify import filters
+from somacall.formats.text import line_bytes
+
+NORMAL_RULE = 0.1  # VarNet's germline rule
+
+
+def _text(values: Any) -> pa.Array:
+    """Numbers as text; NaN gives a null."""
+    return pc.cast(pa.array(np.asarray(values), from_pandas=True), pa.string())
+
+
+def _rounded(values: Any, digits: int) -> pa.Array:
+    return _text(np.round(np.asarray(values, np.float64), digits) + 0.0)
+
+
+def _significant(values: Any) -> pa.Array:
+    values = np.maximum(np.asarray(values, np.float64), 1e-30)
+    scale = 10.0 ** (2 - np.floor(np.log10(values)))
+    return _text((np.round(values * scale) / scale).astype(np.float32))
+
+
+def _join(separator: str, *parts: Any) -> pa.Array:
+    return pc.binary_join_element_wise(*parts, separator)
+
+
+def _spelled(values: Any, spell: Callable[[Any], str | None]) -> pa.Array:
+    """Text for a column of few distinct values."""
+    codes, distinct = pd.factorize(values)
+    return pa.array([*map(spell, distinct), None], pa.string()).take(codes % (len(distinct) + 1))
+
+
+def _where(condition: Any, text: Any) -> pa.Array:
+    return pc.if_else(np.asarray(condition, bool), text, pa.scalar(None, pa.string()))
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    number: str
+    type: str
+    meaning: str
+    fill: Callable[[pd.DataFrame], Any]  # text, null where absent; for a flag, booleans
+    paired_only: bool = False
+
+    def header(self, section: str) -> str:
+        return f'##{section}=<ID={self.name},Number={self.number},Type={self.type},Description="{self.meaning}">'
+
+
+def _verdict(tag: str, meaning: str) -> Field:
+    return Field(
+        tag, "0", "Flag", f"{meaning} by ClairS-TO's binomial tests; it decides nothing", lambda t: t["verdict"] == tag
+    )
+
+
+_HAPLOTYPES = ("hap_alt", "hap_depth", "other_hap_alt", "other_hap_depth")
+INFO = (
+    Field(
+        "PSOM", "1", "Float", "Probability that the allele, if real, is somatic", lambda t: _rounded(t["p_somatic"], 4)
+    ),
+    Field("CCF", "1", "Float", "Cancer cell fraction", lambda t: _rounded(t["ccf"], 2)),
+    Field(
+        "Undecided", "0", "Flag", "The evidence cannot tell germline from somatic", lambda t: t["state"] == "undecided"
+    ),
+    _verdict("Verdict_Germline", "Germline"),
+    _verdict("Verdict_Somatic", "Somatic"),
+    _verdict("Verdict_SubclonalSomatic", "Subclonal somatic"),
+    Field(
+        "HOTSPOT",
+        "1",
+        "String",
+        "The known driver that this is, percent-encoded",
+        lambda t: _spelled(t["driver"], lambda name: quote(name, "*>+")),
+    ),
+    Field(
+        "RESCUED",
+        ".",
+        "String",
+        "Filters that were lifted because it is a known driver",
+        lambda t: _spelled(t["rescued"], lambda failed: filters.names(failed, ",") or None),
+    ),
+    Field("GERMLINE_RESOURCE", "0", "Flag", "Listed in the germline resource", lambda t: t["population_af"].notna()),
+    Field(
+        "POP_AF",
+        "A",
+        "Float",
+        "Frequency in the germline resource",
+        lambda t: _significant(t["population_af"].where(t["population_af"] > 0)),
+    ),
+    Field("PON", "0", "Flag", "Listed in a panel of normals", lambda t: t["in_panel"]),
+    Field(
+        "FISHER_P",
+        "1",
+        "Float",
+        "Fisher's one-sided test that the tumor has more of the allele than the normal",
+        lambda t: _significant(t["fisher_p"]),
+        True,
+    ),
+    Field(
+        "NEAR_GERMLINE",
+        "0",
+        "Flag",
+        "VarNet's rule: this allele, or one within a base of it, is in over 10% of the normal",
+        lambda t: np.maximum(t["normal_nearby"], t["normal_alt"]) > NORMAL_RULE * t["normal_depth"],
+        True,
+    ),
+    Field(
+        "HAP",
+        "4",
+        "Integer",
+        "Fragments with the allele and in all on its haplotype, then on the other",
+        lambda t: _where(t["hap_depth"] > 0, _join(",", *(_text(t[name]) for name in _HAPLOTYPES))),
+    ),
+    Field(
+        "AFF",
+        "1",
+        "Float",
+        "The affirmative network's probability that the allele is real",
+        lambda t: _rounded(t["affirmative"], 3),
+    ),
+    Field(
+        "NEG",
+        "1",
+        "Float",
+        "The negational network's probability that it is not",
+        lambda t: _rounded(t["negational"], 3),
+    ),
+    Field(
+        "IMG",
+        "1",
+        "Float",
+        "The read-image network's probability that it is somatic",
+        lambda t: _rounded(t["image"], 3),
+        True,
+    ),
+    Field(
+        "QD",
+        "1",
+        "Float",
+        "Phred-scaled odds of the allele over base errors, per fragment",
+        lambda t: _rounded(10 * np.sinh(t["error_lod"].clip(0)) / t["depth"].clip(1), 1),
+    ),
+    Field("FS", "1", "Float", "Fisher's test of strand bias, Phred-scaled", lambda t: _rounded(t["strand_phred"], 1)),
+    Field("MQ", "1", "Float", "Root mean square mapping quality", lambda t: _rounded(t["mq"], 1)),
+    Field(
+        "MQRankSum",
+        "1",
+        "Float",
+        "Rank-sum z-score of the allele's mapping qualities against the reference's",
+        lambda t: _rounded(t["mq_rank_sum"], 2),
+    ),
+)
+
+
+def _genotypes(sample: pd.DataFrame) -> pa.Array:
+    copies = sample["carries"] * (1 + (sample["alt_count"] >= 0.9 * sample["depth"]))
+    return pa.array(["0/0", "0/1", "1/1", "./."]).take(np.where(sample["depth"] > 0, copies, 3))
+
+
+def _strands(sample: pd.DataFrame) -> pa.Array | str:
+    if "alt_reverse" not in sample:
+        return "."
+    ref, alt = sample["ref_reverse"], sample["alt_reverse"]
+    return _join(",", *map(_text, (sample["ref_count"] - ref, ref, sample["alt_count"] - alt, alt)))
+
+
+FORMAT = (
+    Field("GT", "1", "String", "Genotype", _genotypes),
+    Field("DP", "1", "Integer", "Fragments that cover the site", lambda t: _text(t["depth"])),
+    Field(
+        "AD",
+        "R",
+        "Integer",
+        "Fragments with the reference and with the allele",
+        lambda t: _join(",", _text(t["ref_count"]), _text(t["alt_count"])),
+    ),
+    Field("AF", "A", "Float", "The allele's share of DP", lambda t: _rounded(t["alt_count"] / t["depth"].clip(1), 4)),
+    Field(
+        "SB",
+        "4",
+        "Integer",
+        "The tumor's AD by strand: reference forward and reverse, allele forward and reverse",
+        _strands,
+    ),
+)
+
+
+def info_fields(paired: bool) -> list[Field]:
+    return [field for field in INFO if paired or not field.paired_only]
+
+
+def header_lines(paired: bool) -> list[str]:
+    return [
+        '##FILTER=<ID=PASS,Description="All filters passed">',
+        *(f'##FILTER=<ID={rule.name},Description="{rule.meaning}">' for rule in filters.FILTERS),
+        *(field.header("INFO") for field in info_fields(paired)),
+        *(field.header("FORMAT") for field in FORMAT),
+    ]
+
+
+def records(calls: pd.DataFrame, paired: bool) -> bytes:
+    info = [
+        _where(field.fill(calls), field.name) if field.type == "Flag" else _join("=", field.name, field.fill(calls))
+        for field in info_fields(paired)
+    ]
+    samples = [calls.assign(carries=calls["candidate"])]
+    if paired:
+        germline = (calls["filters"] & filters.BIT["Germline"] > 0) & (calls["normal_alt"] > 0)
+        normal = calls[["normal_depth", "normal_ref", "normal_alt"]].set_axis(
+            ["depth", "ref_count", "alt_count"], axis=1
+        )
+        samples.append(normal.assign(carries=germline))
+    columns = (
+        _spelled(calls["chrom"], str), _text(calls["pos"] + 1), ".",
+        pa.array(calls["ref"], pa.string()), pa.array(calls["alt"], pa.string()), _text(calls["qual"]),
+        _spelled(calls["filters"], lambda failed: filters.names(failed) or "PASS"),
+        pc.binary_join_element_wise(*info, ";", null_handling="skip"), ":".join(field.name for field in FORMAT),
+        *(_join(":", *(field.fill(sample) for field in FORMAT)) for sample in samples),
+    )  # fmt: skip
+    return line_bytes(_join("\t", *columns))

@@ -1,0 +1,1 @@
+"""Planning and running the one pass over the reads; panels of normals."""

@@ -1,0 +1,147 @@
+"""The scan stage: one pass over the reads, which leaves evidence tables."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from somacall import __version__
+from somacall.errors import InputError
+from somacall.evidence.coverage import BIN, bin_sums, callable_runs
+from somacall.evidence.windows import Window
+from somacall.formats.records import FATES
+from somacall.models.bundle import Bundle
+from somacall.models.final import SCORES
+from somacall.models.scoring import Scorer
+from somacall.scan.candidates import Batch, listed_in_population, plainly_in_normal
+from somacall.scan.plan import Plan, Task
+from somacall.scan.reader import Reader
+from somacall.scan.workers import each_task
+from somacall.store.tables import EvidenceWriter, as_table
+
+_WORTH_AN_IMAGE = 0.01  # of the pileup networks' probability
+_REPEAT_COPIES = 3
+_NOTICEABLE = 0.2  # a fraction that someone looking at the reads would ask about
+_NETWORK_ROWS = 4096
+
+
+@dataclass
+class Findings:
+    fates: NDArray[np.int64]
+    tables: dict[str, list[pa.Table]] = field(default_factory=lambda: defaultdict(list))
+    screened_out: int = 0
+
+
+def _scores(batch: Batch, scorer: Scorer) -> tuple[dict[str, NDArray[np.float32]], NDArray[np.bool_]]:
+    """Score the candidates, spending the networks only on those whose fate is open. Also: which the screen passed."""
+    columns, paired = batch.columns, batch.in_normal is not None
+    scores = np.full((len(SCORES), len(batch.features)), np.nan, np.float32)
+    settled = plainly_in_normal(columns) if paired else listed_in_population(columns["population_af"])
+    passed = np.zeros(len(settled), bool)
+    for kind, of_kind in batch.kinds().items():
+        scores[0, of_kind] = scorer.screen(kind, batch.features[of_kind])
+        passed |= of_kind & (scores[0] >= scorer.floor(kind))
+        in_doubt = np.flatnonzero(of_kind & columns["candidate"] & ((passed & ~settled) | columns["asked"]))
+        for start in range(0, len(in_doubt), _NETWORK_ROWS):
+            rows = in_doubt[start : start + _NETWORK_ROWS]
+            scores[1:4, rows] = scorer.pileup(kind, batch.pileups(rows), batch.features[rows]).T
+            rows = rows[scores[3, rows] >= _WORTH_AN_IMAGE]
+            if paired and len(rows) and scorer.has_images(kind):
+                scores[4, rows] = scorer.image(kind, batch.images(rows, getattr(scorer.bundle.image_shapes, kind)))
+    return dict(zip(SCORES, scores, strict=True)), passed
+
+
+def _too_many_to_keep(batch: Batch) -> NDArray[np.bool_]:
+    """Long reads give tens of millions of such candidates a genome. Those that the screen rejects are only counted."""
+    columns = batch.columns
+    slippage = batch.kinds()["indel"] & (batch.feature("repeat_copies") >= _REPEAT_COPIES)
+    unremarkable = columns["candidate"] & ~columns["asked"] & np.isnan(columns["population_af"])
+    return unremarkable & (slippage | (batch.feature("fraction") < _NOTICEABLE)) & batch.window.long_reads
+
+
+def _depth_tables(window: Window, min_depth: int) -> dict[str, dict[str, Any]]:
+    reference = window.layout.bases
+    sums = bin_sums(window.tumor.coverage, reference, window.targets)
+    depths = {"tumor_depth": sums[:, 1]}
+    if window.normal is not None:
+        depths["normal_depth"] = bin_sums(window.normal.coverage, reference, window.targets)[:, 1]
+    cells = np.flatnonzero(sums[:, 1])
+    start, bases = window.layout.true(cells * BIN), sums[cells, 0]
+    means = {name: (total[cells] / bases).astype(np.float32) for name, total in {**depths, "gc": sums[:, 2]}.items()}
+    runs = window.true_spans(callable_runs(window.tumor.coverage, reference, window.targets, min_depth))
+    return {
+        "bins": {"start": start, "end": start + BIN, "bases": bases.astype(np.int32), **means},
+        "callable": {"start": runs[:, 0], "end": runs[:, 1]},
+    }
+
+
+def _scan_task(scorer: Scorer, reader: Reader, task: Task) -> Findings:
+    found = Findings(np.zeros(0, np.int64))
+
+    def add(name: str, columns: dict[str, Any]) -> None:
+        if len(next(iter(columns.values()))):
+            found.tables[name].append(as_table(name, task.contig, columns))
+
+    for survey in reader.surveys(task):
+        add("sites", survey.sites)
+        add("oversized", survey.oversized)
+        for name, columns in _depth_tables(survey.window, reader.plan.rule.min_depth).items():
+            add(name, columns)
+        for batch in survey.batches:
+            scores, passed = _scores(batch, scorer)
+            columns = batch.columns
+            noise = _too_many_to_keep(batch) & ~passed
+            found.screened_out += int(noise.sum())
+            add("candidates", batch.table(np.flatnonzero(columns["asked"] | (columns["candidate"] & ~noise)), **scores))
+            add("thinned", batch.thinned())
+    found.fates = np.array([stream.fates for stream in reader.streams])
+    return found
+
+
+def _file(path: Path | None) -> dict[str, Any] | None:
+    return {"name": path.name, "bytes": path.stat().st_size} if path else None
+
+
+def _describe(plan: Plan, bundle: Bundle) -> dict[str, Any]:
+    """What all shards of one scan have in common."""
+    settings = plan.settings
+    files = ("tumor", "normal", "fasta", "intervals", "germline_resource", "hotspots", "genotype")
+    return {
+        "somacall": __version__,
+        "samples": [sample.name for sample in plan.samples],
+        "platform": plan.platform,
+        "assay": settings.assay,
+        "region": settings.region,
+        "genotype_only": settings.genotype_only,
+        "candidate_rule": plan.rule._asdict(),
+        "read_rules": plan.read_rules._asdict(),
+        "model": {"name": bundle.name, "scan_checksum": bundle.scan_checksum},
+        "files": {name: _file(getattr(settings, name)) for name in files},
+        "reads_outside_fasta": sum(plan.samples[0].unread.values()),
+        "contigs": plan.reference.lengths,
+    }
+
+
+def scan(plan: Plan, bundle: Bundle, folder: Path, threads: int = 1) -> None:
+    """Write the evidence tables into `folder`, which the caller stages."""
+    fates, screened_out = np.zeros((len(plan.samples), len(FATES)), np.int64), 0
+    with EvidenceWriter(folder) as writer:
+        for found in each_task(plan, partial(_scan_task, Scorer(bundle)), threads):
+            fates, screened_out = fates + found.fates, screened_out + found.screened_out
+            for name, tables in found.tables.items():
+                writer.add(name, tables)
+        reads = [dict(zip(FATES, row, strict=True)) for row in fates.tolist()]
+        for sample, count in zip(plan.samples, reads, strict=True):
+            if count["no_base_qualities"] and not count["used"] + count["low_mapping_quality"]:
+                raise InputError(
+                    sample.path,
+                    "its reads have no base qualities",
+                    "Align the reads from FASTQ or unaligned BAM, not FASTA",
+                )
+        tallies = {"reads": reads, "screened_out": screened_out}
+        writer.finish(_describe(plan, bundle), plan.settings.shard, tallies, plan.asked, plan.targets)

@@ -1,0 +1,30 @@
+"""What a scan is asked to do."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class ScanSettings:
+    tumor: Path
+    fasta: Path
+    normal: Path | None = None
+    tumor_index: Path | None = None
+    normal_index: Path | None = None
+    sample: str | None = None
+    normal_sample: str | None = None
+    platform: str | None = None
+    assay: str = "wgs"
+    intervals: Path | None = None
+    region: str | None = None
+    germline_resource: Path | None = None
+    hotspots: Path | None = None
+    genotype: Path | None = None
+    genotype_only: bool = False
+    min_depth: int = 4
+    min_alt: int = 3
+    min_fraction: float | None = None  # None: the assay's
+    min_mapq: int = 5
+    shard: tuple[int, int] = (1, 1)
+    task_bases: int = 1_000_000  # the most target that a worker takes at a time; twice as many for long reads
+    window_bytes: int = 24_000_000  # of reads held per sample

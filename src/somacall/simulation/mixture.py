@@ -1,0 +1,146 @@
+"""A tumor made by mixing two unrelated people's reads, as ClairS-TO does for training.
+
+A variant that only one of them has stands for a somatic one, one that both have is germline, and any other
+candidate in the confident regions is an artifact.
+"""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from somacall.errors import InputError
+from somacall.formats.alleles import split_multibase
+from somacall.formats.contigs import match_names
+from somacall.formats.intervals import Intervals, read_bed, write_bed
+from somacall.formats.outputs import staged, write_json
+from somacall.formats.reference import Reference
+from somacall.formats.vcf import ALLELE
+from somacall.simulation.genome import chosen_intervals
+from somacall.simulation.real_reads import RealReads
+from somacall.simulation.records import Bytes, Records, SortingWriter, put_heads
+from somacall.simulation.settings import Mixture
+from somacall.simulation.truth import write_variants
+from somacall.simulation.variants import by_position, footprints, read_variants
+
+FORMAT_VERSION = 1
+
+
+def _chunk_counts(settings: Mixture) -> dict[str, tuple[int, int]]:
+    """For each sample, the chunks of the first person and of the second."""
+    total = max(round(settings.depth / settings.chunk_depth), 2)
+    first = int(np.clip(round(total * settings.purity), 1, total - 1))
+    counts = {"tumor": (first, total - first)}
+    if settings.normal_depth:
+        counts["normal"] = (0, max(round(settings.normal_depth / settings.chunk_depth), 1))
+    return counts
+
+
+def _labels(
+    settings: Mixture, reference: Reference, where: Intervals, purity: float
+) -> tuple[pd.DataFrame, pd.DataFrame, Intervals]:
+    """The somatic variants, the germline ones and the confident regions."""
+    first, second = (
+        split_multibase(read_variants(path, reference, where)).drop_duplicates(ALLELE)[[*ALLELE, "copies"]]
+        for path in (settings.germline, settings.other_germline)
+    )
+    both = by_position(first.merge(second, "outer", ALLELE).fillna(0), reference)
+    both["end"] = both["pos"] + both["ref"].str.len()
+    both["fraction"] = (both["copies_x"] * purity + both["copies_y"] * (1 - purity)) / 2
+    # With a normal, the second person is the patient, and all their variants are germline.
+    somatic = (both["copies_y"] == 0) | ((both["copies_x"] == 0) & (not settings.normal_depth))
+    for path in settings.confident:
+        where = where.intersect(read_bed(path).on(reference.lengths, path))
+    # Two truth sets may spell one haplotype differently where an indel of one touches a variant of the other.
+    is_indel = both["ref"].str.len() != both["alt"].str.len()
+    for own, other in (("copies_x", "copies_y"), ("copies_y", "copies_x")):
+        near = footprints(both[is_indel & (both[other] == 0)]).padded(10)
+        clashing = both[(both[own] == 0) & near.contains(both["chrom"], both["pos"])]
+        where = where.subtract(footprints(clashing).padded(30))
+    return both[somatic & where.contains(both["chrom"], both["pos"])], both[~somatic], where
+
+
+def _renumbered(raw: Bytes, numbers: NDArray[np.int32]) -> Bytes:
+    records = Records(raw)
+    heads = records.heads
+    heads["contig"], heads["mate_contig"] = numbers[heads["contig"]], numbers[heads["mate_contig"]]
+    put_heads(raw, records.offsets, heads)
+    return raw
+
+
+def _write_reads(folder: Path, settings: Mixture, people: list[RealReads], counts: dict[str, tuple[int, int]]) -> None:
+    lengths = people[0].lengths
+    places = {name: number for number, name in enumerate(lengths)}
+    renumber = []
+    for person in people:
+        spelled = match_names(person.lengths, lengths)
+        renumber.append(np.array([*(places.get(spelled.get(name, ""), -1) for name in person.lengths), -1], np.int32))
+    with ExitStack() as stack:
+        writers = {}
+        for name in counts:
+            groups = {
+                line.partition("\tID:")[2].split("\t")[0]: line
+                for person in people
+                for line in person.read_groups(name)
+            }
+            writers[name] = stack.enter_context(
+                SortingWriter(folder / f"{name}.bam", lengths, list(groups.values()), settings.compression)
+            )
+        for windows in zip(*people, strict=True):
+            batches: dict[str, list[Bytes]] = {name: [] for name in counts}
+            for i, (person, window) in enumerate(zip(people, windows, strict=True)):
+                chunk = window.lots(settings.seed) * person.depth // settings.chunk_depth
+                for name, chunks in counts.items():
+                    batches[name].append(
+                        _renumbered(window.records.take(window.due & (chunk >= 0) & (chunk < chunks[i])), renumber[i])
+                    )
+                    chunk -= chunks[i]
+            for name, writer in writers.items():
+                writer.add(
+                    np.concatenate(batches[name]),
+                    people[0].numbers[windows[0].contig],
+                    min(window.floor for window in windows),
+                )
+
+
+def mix(settings: Mixture, outdir: Path) -> dict[str, Any]:
+    """Write the reads and their labels, and return what truth.json holds."""
+    reference = Reference(settings.fasta)
+    where = chosen_intervals(reference, settings.region, settings.intervals)
+    if settings.reads.samefile(settings.other_reads):
+        raise InputError(settings.other_reads, "it is also the first person's file", "Give another person's reads")
+    first = RealReads(settings.reads, reference, where, settings.keep_duplicates)
+    second = RealReads(settings.other_reads, reference, first.where, settings.keep_duplicates)
+    if second.platform != first.platform:
+        raise InputError(
+            second.path, f"its reads are {second.platform}, the others {first.platform}", "Mix reads of one platform"
+        )
+    if lacking := first.where.spans.keys() - second.spelled.keys():
+        raise InputError(second.path, f"it lacks contig {min(lacking)}", "Choose a --region that both files have")
+    second.stretches = first.stretches  # in the first file's order of contigs
+    counts = _chunk_counts(settings)
+    for person, chunks in zip((first, second), np.sum(list(counts.values()), axis=0), strict=True):
+        person.check_outdir(outdir)
+        person.check_depth(chunks * settings.chunk_depth)
+    purity = counts["tumor"][0] / sum(counts["tumor"])
+    somatic, germline, confident = _labels(settings, reference, first.where, purity)
+    summary = {
+        "format": FORMAT_VERSION,
+        "purity": purity,
+        "depth": sum(counts["tumor"]) * settings.chunk_depth,
+        "normal_depth": sum(counts.get("normal", ())) * settings.chunk_depth,
+        "somatic_variants": len(somatic),
+        "germline_variants": len(germline),
+        "bases": confident.size,
+        "seed": settings.seed,
+    }
+    with staged(outdir, ["normal.bam", "normal.bam.bai"]) as stage:
+        _write_reads(stage, settings, [first, second], counts)
+        write_variants(stage / "truth.vcf.gz", somatic, reference.lengths, ["fraction"])
+        write_variants(stage / "germline.vcf.gz", germline, reference.lengths, ["fraction"])
+        write_bed(stage / "confident.bed", confident)
+        write_json(stage / "truth.json", summary)
+    return summary

@@ -1,0 +1,154 @@
+"""One simulation, from settings to files."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from somacall.errors import InputError
+from somacall.formats.intervals import Intervals, write_bed
+from somacall.formats.outputs import staged, write_json
+from somacall.formats.reference import Reference
+from somacall.formats.tsv import write_tsv
+from somacall.simulation import genome, person
+from somacall.simulation.aligner import check_aligner, realign
+from somacall.simulation.chemistry import prepare
+from somacall.simulation.fragments import Plan, Sample, draw_fragments, reads_of
+from somacall.simulation.paralogs import draw_paralogs
+from somacall.simulation.profile import for_assay, load_profile
+from somacall.simulation.records import SortingWriter, read_group
+from somacall.simulation.sequencer import sequence
+from somacall.simulation.settings import Artifacts, Simulation
+from somacall.simulation.sites import window_sites
+from somacall.simulation.truth import write_variants
+from somacall.simulation.variants import by_position
+
+FORMAT_VERSION = 1
+_BATCH = 8_000_000  # bases of fragments sequenced at a time
+_WINDOW_BASES = 100_000_000  # and planned at a time
+_SURROUNDINGS = 1000
+_FLANK = 300  # of reference around a window's fragments, so that repeats and long alleles are whole
+
+
+def _territory(settings: Simulation, reference: Reference, rng: np.random.Generator) -> tuple[Intervals, Intervals]:
+    """Where the truth holds, and where reads may lie."""
+    wanted, library = settings.genome, settings.library
+    targets = genome.without_gaps(genome.chosen_intervals(reference, wanted.region, wanted.intervals), reference)
+    if library.assay != "wgs" and not wanted.intervals:
+        usual = targets.size // 4000 if library.assay == "exome" else min(targets.size // 4000, 100)
+        targets = genome.draw_targets(targets, library.targets or max(usual, 1), rng)
+    return targets, genome.without_gaps(targets.padded(_SURROUNDINGS).on(reference.lengths, reference.path), reference)
+
+
+def _write_reads(path: Path, plan: Plan, sample: Sample, artifacts: Artifacts, compression: int) -> None:
+    rng = np.random.default_rng([plan.seed, *sample.name.encode()])
+    chemistry, reach = prepare(plan.profile, artifacts.inflated_qualities), plan.longest // 2 + 1
+    numbers = {contig: number for number, contig in enumerate(plan.reference.lengths)}
+    by_contig = dict(list(plan.variants.groupby("chrom")))
+    size = int(np.clip(_WINDOW_BASES / sample.depth, 5000, genome.WINDOW))
+    serial = (sample.name == "normal") << 44
+    around = Intervals({contig: spans + np.array([-reach, reach]) for contig, spans in plan.territory.spans.items()})
+    with SortingWriter(
+        path, plan.reference.lengths, [read_group(sample.name, plan.profile.platform)], compression
+    ) as writer:
+        for contig, start, end in genome.windows(around, size):
+            fragments = draw_fragments(plan, sample, contig, start, end, rng)
+            if not len(fragments):
+                continue
+            fragments["name"], serial = serial + np.arange(len(fragments)), serial + len(fragments)
+            origin, stop = int(fragments["start"][0]) - _FLANK, int(fragments["end"].max()) + _FLANK
+            ref = plan.reference.array(contig, origin, stop)
+            ref[~genome.covered(plan.territory.spans[contig], origin, stop)] = ord("N")
+            variants = by_contig.get(contig, plan.variants[:0])
+            variants = variants[variants["end"].gt(origin) & variants["pos"].lt(stop)]
+            sites, text = window_sites(ref, contig, origin, variants, plan.profile, artifacts)
+            batch = np.cumsum(fragments["end"] - fragments["start"]) // _BATCH
+            for part in np.split(fragments, np.flatnonzero(np.diff(batch)) + 1):
+                raw = sequence(
+                    reads_of(part, plan.profile, rng), numbers[contig], origin, ref, sites, text, chemistry, sample.name
+                )
+                writer.add(raw, numbers[contig], min(int(part["start"][-1]), end - reach) - _FLANK)
+
+
+def _write_truth(folder: Path, plan: Plan, somatic: pd.DataFrame, population: pd.DataFrame) -> None:
+    lengths = plan.reference.lengths
+    write_variants(folder / "truth.vcf.gz", somatic, lengths, ["fraction", "ccf", "multiplicity", "haplotype"])
+    unlisted = population["frequency"].isna()
+    write_variants(folder / "resource.vcf.gz", population[~unlisted], lengths, ["frequency"])
+    first, second = (population[name].astype(int).astype("str") for name in ("on_1", "on_2"))
+    own = population.assign(unlisted=unlisted, genotype=first.where(population["haploid"], first + "|" + second))
+    write_variants(folder / "germline.vcf.gz", own[own["on_1"] | own["on_2"]], lengths, ["unlisted"])
+    copies = plan.segments[["tumor_1", "tumor_2"]]
+    write_tsv(folder / "segments.tsv", plan.segments.assign(major=copies.max(axis=1), minor=copies.min(axis=1)))
+    write_bed(folder / "regions.bed", plan.targets)
+
+
+def _summary(settings: Simulation, plan: Plan, somatic: pd.DataFrame) -> dict[str, Any]:
+    segments, library = plan.segments, settings.library
+    weights = segments["bases"] * (segments["normal_1"] > 0)
+    return {
+        "format": FORMAT_VERSION,
+        "purity": settings.tumor.purity,
+        "ploidy": round(float(np.average(segments["tumor_1"] + segments["tumor_2"], weights=weights)), 4),
+        "sex": settings.genome.sex,
+        "contamination": library.contamination,
+        "tumor_in_normal": library.tumor_in_normal,
+        "platform": plan.profile.platform,
+        "assay": library.assay,
+        "depth": library.depth,
+        "normal_depth": library.normal_depth,
+        "bases": plan.targets.size,
+        "somatic_variants": len(somatic),
+        "seed": settings.seed,
+    }
+
+
+def simulate(settings: Simulation, outdir: Path, threads: int = 1) -> dict[str, Any]:
+    """Write the samples and their truth, and return what truth.json holds. `threads` go to the aligner."""
+    library = settings.library
+    profile = library.profile or for_assay(load_profile(library.platform), library.assay)
+    check_aligner(settings.aligner, profile.platform)
+    # A stream for each part, so that changing one leaves the others as they were.
+    rngs = iter(np.random.default_rng(settings.seed).spawn(7))
+    with staged(outdir, ["normal.bam", "normal.bam.bai"]) as stage:
+        genome_rng = next(rngs)
+        if not settings.genome.fasta:
+            genome.write_genome(stage / "reference.fa", settings.genome, genome_rng)
+        reference = Reference(settings.genome.fasta or stage / "reference.fa")
+        targets, territory = _territory(settings, reference, next(rngs))
+        segments = person.draw_segments(territory, settings.tumor, settings.genome.sex, next(rngs))
+        if not segments["normal_1"].any():
+            raise InputError("--sex", "an XX person has no Y", "Choose another region, or XY")
+        population = person.draw_population(settings, reference, territory, segments, next(rngs))
+        inherited = population[population["on_1"] | population["on_2"]]
+        somatic = person.draw_somatic(settings, reference, targets, segments, inherited, next(rngs))
+        paralogs, differences = draw_paralogs(reference, targets, profile, next(rngs))
+        carried = population[population["sources"] > 0] if library.contamination else inherited
+        variants = by_position(pd.concat([carried, somatic, *differences], join="inner"), reference)
+        plan = Plan(reference, targets, territory, library, profile, segments, paralogs, variants, settings.seed)
+        optimum = next(rngs).normal(0.42, 0.025, 2)
+        tumor = Sample("tumor", library.depth, settings.tumor.purity, library.contamination, optimum[0])
+        _write_reads(
+            stage / "tumor.bam", plan, tumor, settings.artifacts, 0 if settings.aligner else settings.compression
+        )
+        if library.normal_depth:
+            normal = Sample("normal", library.normal_depth, library.tumor_in_normal, 0, optimum[1])
+            _write_reads(
+                stage / "normal.bam", plan, normal, Artifacts(), 0 if settings.aligner else settings.compression
+            )
+        if settings.aligner:
+            realign(
+                sorted(stage.glob("*.bam")),
+                reference,
+                territory,
+                settings.aligner,
+                profile.platform,
+                settings.compression,
+                threads,
+            )
+        _write_truth(stage, plan, somatic, population)
+        summary = _summary(settings, plan, somatic)
+        profile.save(stage / "profile.json")
+        write_json(stage / "truth.json", summary)
+    return summary

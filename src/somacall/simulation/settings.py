@@ -1,0 +1,146 @@
+"""What to simulate."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from somacall.errors import InputError
+
+if TYPE_CHECKING:  # the command's help reads the defaults here, and must not wait for Numba
+    from somacall.simulation.profile import ErrorProfile
+
+
+@dataclass(frozen=True)
+class Genome:
+    """A FASTA or a part of one; without one, `length` bases are generated."""
+
+    fasta: Path | None = None
+    region: str | None = None
+    intervals: Path | None = None  # the targets, for a targeted assay
+    length: int = 2_000_000
+    contigs: int = 4
+    sex: str | None = None  # XX or XY: a generated genome gains X and Y; XY has one copy of each
+
+
+@dataclass(frozen=True)
+class Germline:
+    vcf: Path | None = None  # the person's variants, in place of generated ones
+    sample: str | None = None
+    heterozygous_per_mb: float = 870  # homozygous ones are half as many
+    unlisted_per_mb: float = 20  # further heterozygous variants, which the resource lacks
+
+
+@dataclass(frozen=True)
+class Mutations:
+    """The kinds of somatic variants. Shares are of all variants; the rest are SNVs."""
+
+    per_mb: float = 20
+    indel_share: float = 0.15
+    doublet_share: float = 0.02
+    duplication_share: float = 0.01
+    max_length: int = 100
+    repeat_share: float = 0.4  # of the indels
+    spectrum: str = "flat"  # a built-in name, or the path of a 96-channel table
+    spectrum_sample: str | None = None  # that table's column; by default one is drawn
+
+    def __post_init__(self) -> None:
+        if self.indel_share + self.doublet_share + self.duplication_share > 1:
+            cause = "with the shares of doublets and duplications it exceeds 1"
+            raise InputError("--indel-share", cause, "Lower it, --doublet-share or --duplication-share")
+
+
+@dataclass(frozen=True)
+class Tumor:
+    purity: float = 0.6
+    copy_number: bool = True
+    doubled: bool = False
+    subclonal_share: float = 0.25
+    fractions: tuple[float, float] | None = None  # allele fractions, log-uniform, in place of clones
+
+
+@dataclass(frozen=True)
+class Library:
+    platform: str = "illumina"
+    profile: ErrorProfile | None = None  # by default the platform's fitted one
+    assay: str = "wgs"
+    depth: float = 50
+    normal_depth: float = 0  # 0: no normal
+    tumor_in_normal: float = 0  # share of the normal's cells
+    contamination: float = 0  # share of the tumor's reads that come from another person
+    gc_bias: float = 0.3
+    duplicates: float = 0.02  # share of short reads; they come on top of the depth
+    targets: int | None = None  # how many to generate for a targeted assay without intervals
+
+
+@dataclass(frozen=True)
+class Artifacts:
+    """Faults of a sample or a run, kept out of the shipped models' training. They spare the normal."""
+
+    oxidation: float = 0  # share of G that reads as T on one pair orientation
+    formalin: float = 0  # share of C that reads as T on one pair orientation
+    motif_error: float = 0  # share of reads that miscall the middle of `motif`, on its own strand
+    motif: str = "GACTC"
+    inflated_qualities: int = 0  # Phred points by which base qualities are overstated
+
+    def __post_init__(self) -> None:
+        if not self.motif or self.motif.upper().strip("ACGT"):
+            raise InputError("--motif", f"{self.motif!r} is not a sequence", "Use the letters A, C, G and T")
+
+
+@dataclass(frozen=True)
+class Simulation:
+    genome: Genome = Genome()
+    germline: Germline = Germline()
+    mutations: Mutations = Mutations()
+    tumor: Tumor = Tumor()
+    library: Library = Library()
+    artifacts: Artifacts = Artifacts()
+    aligner: str | None = None  # minimap2 or bwa
+    compression: int = 1
+    seed: int = 1
+
+
+@dataclass(frozen=True)
+class Synthesis:
+    """Variants written into real reads."""
+
+    reads: Path
+    fasta: Path
+    region: str | None = None
+    intervals: Path | None = None
+    germline: Path | None = None  # the person's variants; without them the reads show where they are
+    variants: Path | None = None  # what to write in, at its AF; without them, variants are drawn
+    count: int | None = None
+    spacing: float = 1000  # bases per variant, unless there is a count
+    fractions: tuple[float, float] = (0.06, 0.4)  # log-uniform
+    mutations: Mutations = Mutations(indel_share=0.2)
+    depth: float | None = None
+    normal_depth: float | None = None  # implies `split`
+    split: bool = False
+    keep_duplicates: bool = False  # count them in depths, as amplicons need
+    aligner: str | None = None
+    compression: int = 1
+    seed: int = 1
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """Two people's reads as one tumor. `purity` is the share of `reads`; a normal comes from `other_reads`."""
+
+    reads: Path
+    germline: Path
+    other_reads: Path
+    other_germline: Path
+    fasta: Path
+    region: str | None = None
+    intervals: Path | None = None
+    confident: tuple[Path, ...] = ()
+    depth: float = 40
+    purity: float = 0.3
+    normal_depth: float | None = None
+    chunk_depth: float = 4
+    keep_duplicates: bool = False
+    compression: int = 1
+    seed: int = 1

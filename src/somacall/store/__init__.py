@@ -1,0 +1,1 @@
+"""The evidence tables: their schemas and versions, and reading and writing them."""
