@@ -39,10 +39,14 @@ def builtin_drivers(reference: Reference) -> pd.DataFrame:
     """The same table for the built-in list, on those chromosomes of GRCh37 or GRCh38 that the FASTA holds."""
     columns = dict.fromkeys(("gene", "change", "chrom", "ref", "alt"), ())
     rows = read_table(DRIVERS, {**columns, "pos": (reference.assembly or "GRCh38",)})
-    table = maf_variants(DRIVERS, rows.assign(sample=""))
-    human = [c for c, size in reference.lengths.items() if (assembly_of({c: size}) or "") == reference.assembly]
-    spots = _respelled(table, match_names(table["chrom"].unique(), human), reference)
+    spots = on_human_chromosomes(maf_variants(DRIVERS, rows.assign(sample="")), reference)
     return _ordered(spots[_agrees(spots, reference)], reference)
+
+
+def on_human_chromosomes(table: pd.DataFrame, reference: Reference) -> pd.DataFrame:
+    """The rows whose chromosome has its GRCh37 or GRCh38 length in the FASTA, with chrom as the FASTA spells it."""
+    human = [c for c, size in reference.lengths.items() if (assembly_of({c: size}) or "") == reference.assembly]
+    return _respelled(table, match_names(table["chrom"].unique(), human), reference)
 
 
 def _respelled(table: pd.DataFrame, names: dict[str, str], reference: Reference) -> pd.DataFrame:
