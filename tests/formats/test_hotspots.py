@@ -1,3 +1,6 @@
+import re
+from itertools import product
+
 import pandas as pd
 import pytest
 
@@ -22,6 +25,9 @@ VCF = f"""##fileformat=VCFv4.2
 7\t9\tG2D\tG\tA\t.\t.\tGENE=B
 7\t9\tG2fs\tG\tGCC\t.\t.\tGENE=B
 """
+CODE = dict(zip(map("".join, product("TCAG", repeat=3)),
+                "FFLLSSSSYY**CC*WLLLLPPPPHHQQRRRRIIIMTTTTNNKKSSRRVVVVAAAADDEEGGGG", strict=True))  # fmt: skip
+COMPLEMENT = str.maketrans("ACGT", "TGCA")
 
 
 @pytest.fixture
@@ -118,3 +124,88 @@ def test_drivers_agree_with_the_real_references(data):
     assert len(on_20_and_21) == drivers["chrom"].isin(["20", "21"]).sum()
     grch38 = builtin_drivers(Reference(data / "reference/GRCh38.partial.fa.gz"))
     assert len(grch38) == drivers["chrom"].isin(["11", "20"]).sum() and set(grch38["chrom"]) == {"chr11", "chr20"}
+
+
+def test_a_name_is_a_whole_change_in_the_frame_of_its_allele():
+    drivers = pd.read_csv(DRIVERS, sep="\t", comment="#")
+    assert not drivers.duplicated(["gene", "GRCh37", "ref", "alt"]).any()
+    for row in drivers.query("gene != 'TERT'").itertuples():
+        name, gain = row.change.split(" (")[0], len(row.alt.strip("-")) - len(row.ref.strip("-"))
+        if name.startswith("c.") or name.endswith("*"):  # a splice site, or a stop, which a frameshift can make too
+            assert row.gene in {"ASXL1", "DNMT3A", "PPM1D", "TET2"}, row
+        elif "fs" in name:
+            assert gain % 3, row
+        else:
+            parts = re.fullmatch(r"([A-Z])(\d+)(?:_[A-Z](\d+))?(delins|del|dup|ins|)([A-Z]*)", name)
+            old, first, last, kind, new = parts.groups()
+            span = int(last or first) - int(first) + 1
+            assert gain == 3 * {"dup": span, "ins": len(new)}.get(kind, len(new) - span), row
+            assert kind or new != old, row
+
+
+def translate(bases):
+    return "".join(CODE.get(bases[i : i + 3], "X") for i in range(0, len(bases) - 2, 3))
+
+
+def protein_change(before, after, first):
+    """The HGVS name of an in-frame change, where `first` is the number of the first residue."""
+    start = next(i for i, (old, new) in enumerate(zip(before + ".", after + ",", strict=False)) if old != new)
+    end, new = len(before), after[start:]
+    while end > start and new.endswith(before[end - 1]):
+        end, new = end - 1, new[:-1]
+
+    def residues(start, end):
+        return "_".join(f"{before[i]}{first + i}" for i in sorted({start, end - 1}))
+
+    if start < end:
+        return residues(start, end) + (new if end - start == len(new) == 1 else f"delins{new}" if new else "del")
+    if before[:start].endswith(new):
+        return f"{residues(start - len(new), start)}dup"
+    return f"{residues(start - 1, start + 1)}ins{new}"
+
+
+def test_names_are_what_the_alleles_do_to_the_protein(data):
+    drivers = pd.read_csv(DRIVERS, sep="\t", comment="#", dtype={"chrom": str})
+    genes = pd.read_csv(data / "annotation/refGene.hg19.txt.gz", sep="\t", header=None)
+    genes[12] = genes[12].replace({"H3F3A": "H3-3A", "HIST1H3B": "H3C2"})
+    on_37 = [Reference(data / f"reference/GRCh37.{name}.fa.gz") for name in ("20_21", "sparse")]
+    on_37.append(Reference(data / "reads/colo829/reference.fa.gz"))
+    on_38 = Reference(data / "reference/GRCh38.sparse.fa.gz")
+
+    def base(row, pos):
+        places = [(fasta, row.chrom, pos) for fasta in on_37]
+        places.append((on_38, f"chr{row.chrom}", pos + row.GRCh38 - row.GRCh37))
+        found = b"".join(fasta.fetch(chrom, at, at + 1) for fasta, chrom, at in places if chrom in fasta.lengths)
+        return (found.decode().replace("N", "") + "N")[0]
+
+    def name_on(row, strand, coding):
+        """X stands for a residue that the references lack."""
+        ref, alt = row.ref.strip("-"), row.alt.strip("-")
+        if row.GRCh37 - 1 not in coding:
+            return ""
+        at = coding.index(row.GRCh37 - 1) + (not ref)
+        if strand == "-":
+            coding, at, alt = coding[::-1], len(coding) - at - len(ref), alt[::-1].translate(COMPLEMENT)
+        flank = 0 if len(ref) == len(alt) else 10
+        first, last = max(at // 3 - flank, 0), (at + len(ref) + 2) // 3 + flank
+        bases = "".join(base(row, pos) for pos in coding[3 * first : 3 * last])
+        bases, at = bases.translate(COMPLEMENT) if strand == "-" else bases, at - 3 * first
+        if "N" in bases:
+            return f"X{at // 3 + first + 1}"
+        return protein_change(translate(bases), translate(bases[:at] + alt + bases[at + len(ref) :]), first + 1)
+
+    in_frame = (drivers["ref"].str.strip("-").str.len() - drivers["alt"].str.strip("-").str.len()) % 3 == 0
+    translated = 0
+    for gene, rows in drivers[in_frame & drivers["change"].str.match(r"[A-Z]\d")].groupby("gene"):
+        transcripts = []
+        for strand, start, end, starts, ends in genes.loc[genes[12] == gene, [3, 6, 7, 9, 10]].to_numpy():
+            exons = zip(starts.split(",")[:-1], ends.split(","), strict=False)
+            transcripts.append((strand, [p for a, b in exons for p in range(max(int(a), start), min(int(b), end))]))
+        for row in rows.itertuples():
+            name = row.change.split(" (")[0]
+            names = {name_on(row, *transcript) for transcript in transcripts}
+            translated += name in names
+            codon = int(re.search(r"\d+", name)[0])
+            slide = 0 if len(row.ref.strip("-")) == len(row.alt.strip("-")) else 2
+            assert name in names or names & {f"X{codon - i}" for i in range(slide + 1)}, (row, names)
+    assert translated > 300
