@@ -8,7 +8,7 @@ microhomology, unless they are in the germline truth or also pass in the unmodif
     one right record    the right record passes, once, and no other does
     right in pieces     several PASS records together spell the allele; for Mutect2 only
     wrong PASS allele   any other case with a PASS record
-    right but filtered  nothing passes, but the right record is there
+    right but filtered  nothing passes, but the right record is there; for Mutect2 it may be in pieces
     missed              the rest
 
 Calls are tumor-only, with the person's germline truth as resource. SOMACALL names the command to measure.
@@ -106,7 +106,9 @@ def spells(changes: list[Change], allele: dict, reference: str) -> bool:
 def outcome(allele: dict, records: list[Record], reference: str, pieces: bool) -> str:
     passing = [record.change for record in records if record.passes]
     if not passing:
-        return FILTERED if any(spells([record.change], allele, reference) for record in records) else MISSED
+        changes = [record.change for record in records]
+        spellings = [[change] for change in changes] + [changes] * pieces
+        return FILTERED if any(spells(each, allele, reference) for each in spellings) else MISSED
     if not spells(passing, allele, reference):
         return WRONG
     return RIGHT if len(passing) == 1 else PIECES if pieces else WRONG
