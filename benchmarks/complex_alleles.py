@@ -39,7 +39,7 @@ ROWS = {
     "illumina-costly-gaps": ("illumina", "bwa mem -p -w 10"),
     "illumina-costly-clips": ("illumina", "bwa mem -p -w 3 -B 1 -O 1 -E 2 -L 60 -T 15"),
     "hifi": ("hifi", "minimap2 -a -x map-hifi"),
-    "hifi-costly-gaps": ("hifi", "minimap2 -a -x map-hifi -O 20,50 -E 4,3"),
+    "hifi-costly-gaps": ("hifi", "minimap2 -a -x map-hifi -O 20,50 -E 4,3 -r 50,50 -z 100,50"),
     "ont": ("ont", "minimap2 -a -x map-ont"),
 }
 OUTCOMES = RIGHT, PIECES, WRONG, FILTERED, MISSED = (
