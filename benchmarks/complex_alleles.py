@@ -11,13 +11,18 @@ microhomology, unless they are in the germline truth or also pass in the unmodif
     right but filtered  nothing passes, but the right record is there; for Mutect2 it may be in pieces
     missed              the rest
 
-Calls are tumor-only, with the person's germline truth as resource. SOMACALL names the command to measure.
+Outside the confident regions of that truth the person has unlisted alleles, which count against the caller where
+they touch a written one. So long reads have a second row, for the alleles inside those regions.
+
+Calls are tumor-only, with the person's germline truth as resource and a purity of 1, as fractions reach 0.5.
+SOMACALL names the command to measure.
 `--tuning` uses the regions that the models were trained on. Limits may be chosen there, and on nothing else here.
 """
 
 import argparse
 import csv
 import os
+import re
 import shlex
 import subprocess
 import tempfile
@@ -27,12 +32,14 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pysam
 
-from benchmarks.complex_reads import KINDS, UNMODIFIED, align, make_reads, write_table
-from benchmarks.harness import flags, once, row
+from benchmarks.complex_reads import FLANK, KINDS, UNMODIFIED, align, make_reads, write_table
+from benchmarks.harness import DATA, flags, once, row
 from benchmarks.mutect2 import mutect2
-from benchmarks.real_reads import HELD_OUT, TUNING
+from benchmarks.real_reads import HELD_OUT, TUNING, Reads
+from somacall.formats.intervals import Intervals, read_bed
 
 ROWS = {
     "illumina": ("illumina", "bwa mem -p"),
@@ -114,18 +121,28 @@ def outcome(allele: dict, records: list[Record], reference: str, pieces: bool) -
     return RIGHT if len(passing) == 1 else PIECES if pieces else WRONG
 
 
-def score(inputs: Path, vcf: Path, pieces: bool) -> Iterator[dict]:
+def complete_truth(source: Reads) -> Intervals | None:
+    """Where the person's germline truth is complete, in the inputs' positions; None if that is not known."""
+    if not (bed := DATA / f"germline_truth/{source.germline}.bed").exists():
+        return None
+    chrom, first = re.split("[:-]", source.region)[:2]
+    return Intervals({UNMODIFIED: (read_bed(bed).spans[chrom] - (int(first) - 1 - FLANK)).clip(0)})
+
+
+def score(source: Reads, inputs: Path, vcf: Path, pieces: bool) -> Iterator[dict]:
     """Each allele of the truth with its outcome and the records near it."""
     reference = pysam.FastaFile(str(inputs / "reference.fa"))[UNMODIFIED]
     calls = read_records(vcf, reference)
     germline = read_records(inputs / "resource.vcf.gz", reference)[UNMODIFIED]
     background = {record.change for record in germline + calls[UNMODIFIED] if record.passes}
+    confident = complete_truth(source)
     with (inputs / "truth.tsv").open() as truth:
         for allele in csv.DictReader(truth, delimiter="\t"):
             low, high = int(allele["low"]) - NEAR, int(allele["high"]) + NEAR
             near = [each for each in calls[allele["contig"]] if low <= each.change.end and each.change.start <= high]
             own = [each for each in near if each.change not in background or spells([each.change], allele, reference)]
             result = {"library": inputs.name, "outcome": outcome(allele, own, reference, pieces)}
+            result["confident"] = bool(confident and confident.contains(UNMODIFIED, np.arange(low, high)).all())
             yield result | allele | {"records": " ".join(record.text for record in near)}
 
 
@@ -137,13 +154,15 @@ def call(caller: str, platform: str, inputs: Path, aligned: Path) -> Path:
     else:
         options = flags(**files, germline_resource=inputs / "resource.vcf.gz", platform=platform, sample="calls")
         command = [*shlex.split(os.environ.get("SOMACALL", "somacall")), "call", *options]
-        done = subprocess.run([*command, *flags(threads=1, outdir=aligned / caller)], capture_output=True, text=True)
+        done = subprocess.run(
+            [*command, *flags(purity=1, threads=1, outdir=aligned / caller)], capture_output=True, text=True
+        )
         if done.returncode:
             raise SystemExit(f"{shlex.join(command)}\n{done.stderr}")
     return aligned / caller / "calls.vcf.gz"
 
 
-def libraries(name: str, count: int, tuning: bool, folder: Path) -> Iterator[tuple[Path, Path]]:
+def libraries(name: str, count: int, tuning: bool, folder: Path) -> Iterator[tuple[Reads, Path, Path]]:
     """The folders of inputs and of alignments of the row's libraries, which share the count."""
     platform, aligner = ROWS[name]
     sources = [(i, each) for i, each in enumerate(TUNING if tuning else HELD_OUT) if each.platform == platform]
@@ -151,7 +170,7 @@ def libraries(name: str, count: int, tuning: bool, folder: Path) -> Iterator[tup
         if share := len(range(rank, count, len(sources))):
             label = f"{platform}.{Path(source.file).stem}.{'tuning' if tuning else 'heldout'}.{share}"
             inputs = once(folder / label, partial(make_reads, source, share, 1000 * (i + 1 + 10 * tuning)))
-            yield inputs, once(inputs / name, partial(align, inputs, aligner))
+            yield source, inputs, once(inputs / name, partial(align, inputs, aligner))
 
 
 def report(name: str, caller: str, alleles: list[dict], breakdown: bool) -> None:
@@ -161,6 +180,8 @@ def report(name: str, caller: str, alleles: list[dict], breakdown: bool) -> None
             row(label, caller, f"{n} of {len(some)}", *(f"{counts[o]} ({counts[o] / n:.1%})" for o in OUTCOMES))
 
     line(name, alleles)
+    if ROWS[name][0] != "illumina":  # two of the three Illumina libraries have no confident regions
+        line(f"{name}, confident regions", [allele for allele in alleles if allele["confident"]])
     for kind in KINDS if breakdown else ():
         of_kind = [allele for allele in alleles if allele["kind"] == kind]
         for low, high in SIZES:
@@ -192,8 +213,10 @@ def main() -> None:
             for caller in [] if chosen.inputs_only else callers:
                 alleles = [
                     allele
-                    for inputs, aligned in made
-                    for allele in score(inputs, call(caller, platform, inputs, aligned), pieces=caller == "mutect2")
+                    for source, inputs, aligned in made
+                    for allele in score(
+                        source, inputs, call(caller, platform, inputs, aligned), pieces=caller == "mutect2"
+                    )
                 ]
                 write_table(folder / f"{name}.{caller}.tsv", alleles)
                 report(name, caller, alleles, chosen.breakdown)

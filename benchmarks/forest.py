@@ -13,7 +13,8 @@ from benchmarks.made_up_examples import made_up_table
 from somacall.formats.intervals import Intervals
 from somacall.models.bundle import load_bundle
 from somacall.models.final import SCORES
-from somacall.store.tables import SCHEMAS, EvidenceWriter, as_table
+from somacall.store.schemas import SCHEMAS, as_table
+from somacall.store.writer import EvidenceWriter
 
 
 def made_up_candidates(count, seed, real_share):

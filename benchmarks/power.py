@@ -1,7 +1,7 @@
 """Detection power on simulated tumors: python -m benchmarks.power check | fit | speed
 
 check  compares the predicted chance with what `somacall call` finds of clonal mutations on one copy.
-fit    prints the constants of blindspots/detection.py for the current models, from other tumors than check's.
+fit    prints the constants of classify/detection.py for the current models, from other tumors than check's.
 speed  times the stage on the tables of a genome and of an exome.
 """
 
@@ -16,14 +16,14 @@ import pandas as pd
 from scipy.optimize import minimize
 
 from benchmarks.harness import call, row, run
-from somacall.blindspots.detection import ACCEPTANCE, Acceptance, enough_reads
-from somacall.blindspots.power import Sample, detection_power
+from somacall.classify.detection import ACCEPTANCE, Acceptance, enough_reads
+from somacall.classify.power import Sample, detection_power
 from somacall.comparison.labels import compare
 from somacall.evidence.loci import CandidateRule
 from somacall.formats.intervals import Intervals
 from somacall.formats.reference import Reference
 from somacall.formats.vcf import numbers, read_vcf
-from somacall.store.tables import Evidence
+from somacall.store.evidence import Evidence
 
 # Depth, purity, the normal's depth and mutations a Mb. Low ones are the test: that is where the chance is far from 1.
 TUMORS = {

@@ -12,7 +12,7 @@ from benchmarks.tiling import Tiling
 from benchmarks.timing import Cost, floor, somacall
 from somacall.formats.intervals import read_bed
 from somacall.formats.reference import Reference
-from somacall.store.tables import Evidence
+from somacall.store.evidence import Evidence
 
 STRETCH = 3_000_000
 WHERE = {"fasta": GRCH37, "region": f"21:{UNSEEN + 1}-{UNSEEN + STRETCH}"}

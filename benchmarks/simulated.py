@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks.harness import GRCH37, PLATFORMS, f1, row, run, score, sections, simulate_and_call, tally
 from somacall.formats.vcf import ALLELE, read_vcf
 from somacall.scan.candidates import plainly_in_normal
-from somacall.store.tables import Evidence
+from somacall.store.evidence import Evidence
 
 
 def no_tumor(folder: Path) -> None:

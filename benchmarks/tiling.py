@@ -18,7 +18,9 @@ from somacall.formats.reference import Reference
 from somacall.formats.text import line_bytes
 from somacall.formats.vcf import read_vcf
 from somacall.formats.vcf_output import column_line, write_vcf
-from somacall.store.tables import SCHEMAS, Evidence, EvidenceWriter
+from somacall.store.evidence import Evidence
+from somacall.store.schemas import SCHEMAS
+from somacall.store.writer import EvidenceWriter
 
 SITES_PER_BASE = 0.09
 
@@ -142,5 +144,5 @@ class Tiling:
                         table_name, [pa.table(columns | moved | {"chrom": pa.repeat(contig, len(table))}, table.schema)]
                     )
             tallies = {"reads": [source.reads()], "screened_out": source.screened_out * self.copies * self.contigs}
-            scan, asked = source.scan | {"contigs": self.lengths}, source.read("asked").iloc[:0]
-            writer.finish(scan, (1, 1), tallies, asked, Intervals.whole(self.lengths))
+            scan, forced = source.scan | {"contigs": self.lengths}, source.read("forced").iloc[:0]
+            writer.finish(scan, (1, 1), tallies, forced, Intervals.whole(self.lengths))

@@ -127,8 +127,7 @@ def each_batch(tumor, fasta, **settings):
     plan = make_plan(ScanSettings(tumor, fasta, **settings))
     with closing(Reader(plan)) as reader:
         for task in plan.tasks():
-            for survey in reader.surveys(task):
-                yield from survey.batches
+            yield from reader.batches(task)
 
 
 def measured(tumor, fasta, **settings):

@@ -72,7 +72,7 @@ def test_classify_gives_the_same_in_many_parts_on_many_threads(simulated, monkey
     folder = simulated("ont")
     options = [*inputs(folder, True), "--pon", folder / "resource.vcf.gz", "--genotype", folder / "truth.vcf.gz"]
     run("call", *options, "--threads", 1, "--outdir", tmp_path / "whole")
-    for limit in ("store.tables._ROW_GROUP", "classify.output._RECORDS_PER_CHUNK", "verdict.origin._CHUNK"):
+    for limit in ("store.writer._ROW_GROUP", "classify.output._RECORDS_PER_CHUNK", "verdict.origin._CHUNK"):
         monkeypatch.setattr(f"somacall.{limit}", 70)
     monkeypatch.setattr("somacall.processes._PARTS_PER_WORKER", 1)
     run("call", *options, "--threads", 3, "--outdir", tmp_path / "parts")
@@ -210,7 +210,7 @@ def test_calling_imports_no_torch(simulated, tmp_path):
 
 def test_the_docs_list_every_filter_and_field(pytestconfig):
     page = (pytestconfig.rootpath / "docs/output.md").read_text()
-    for declared in (*filters.FILTERS, *fields.INFO, *fields.FORMAT):
+    for declared in (*filters.FILTERS, *fields.INFO, *fields.FORMAT, fields.PHASE_SET):
         assert f"| `{declared.name}` | {declared.meaning} |" in page
 
 
@@ -264,15 +264,6 @@ def test_a_germline_allele_that_lost_its_partner_is_not_somatic(genome, call):
     normal = genome.bam(genome.tiling(2800, 3300, 30, [([germline], 0.35)], seed=1), "normal.bam")
     result = call(genome, genome.tiling(2800, 3300, 80, [([germline], 1)]), "--normal", normal)
     assert result.filters(germline) == {"Germline"}
-
-
-@pytest.mark.parametrize("together", [False, True])
-def test_a_cluster_is_of_calls_that_share_their_reads(genome, call, together):
-    alleles = [genome.snv(pos) for pos in (3000, 3030, 3060)]
-    clones = [alleles, [], []] if together else [[allele] for allele in alleles]
-    reads = [genome.tiling(2700, 3400, 50, [(clone, 0.9)], seed=seed) for seed, clone in enumerate(clones)]
-    result = call(genome, [read for clone in reads for read in clone])
-    assert all(("VariantCluster" in result.filters(allele)) == together for allele in alleles)
 
 
 def test_homozygous_neighbours_make_no_cluster(genome, call):

@@ -6,7 +6,7 @@ import pandas as pd
 import pysam
 import pytest
 
-from somacall.store.tables import Evidence
+from somacall.store.evidence import Evidence
 from tests.builders import Genome, measured, random_bases
 from tests.calling.conftest import run
 

@@ -90,11 +90,12 @@ def test_a_tandem_duplication_in_soft_clips_is_called_at_any_depth(genome, call,
 
 
 def test_a_52_base_deletion_is_called_and_a_longer_one_than_the_limit_is_counted(genome, call):
-    deletion, huge = genome.deletion(3000, 52), genome.deletion(4000, 300)
+    deletion, huge = genome.deletion(3000, 52), genome.deletion(4000, 700)
     reads = genome.tiling(2800, 3300, 60, [([deletion], 0.4)], 200)
-    result = call(genome, reads + [genome.read(3930 + n, 440, [huge]) for n in range(8)])
+    result = call(genome, reads + [genome.read(3930 + n, 840, [huge]) for n in range(8)])
     assert result.passed == [genome.left_aligned(deletion)]
-    assert [allele["length"] for allele in result.summary["beyond_limit"]["alleles"]] == [-300]
+    assert [allele["length"] for allele in result.summary["beyond_limit"]["alleles"]] == [-700]
+    assert "700 bases lost, 8 fragments" in result.summary["qc"]["findings"][-1]["reason"]
 
 
 def test_mates_count_once_and_not_at_all_if_they_disagree(genome, call):
@@ -134,7 +135,7 @@ def test_listed_neighbours_make_no_cluster(genome, call):
         genome.left_aligned(genome.deletion(3000, 3)),
         [genome.snv(2940), genome.snv(3070), genome.snv(3120)],
     )
-    reads = carrying(genome, indel, *others)
+    reads = [read | {"mapq": 45} for read in carrying(genome, indel, *others)]
     listed = ["--germline-resource", genome.vcf(others[:1]), "--pon", genome.vcf(others[1:], "pon.vcf")]
     assert call(genome, reads, *listed).passed == [indel]
     assert "VariantCluster" in call(genome, reads).filters(indel)
@@ -184,7 +185,8 @@ def test_a_listed_driver_is_reported_with_that_noted(genome, call, tmp_path):
     driver, absent, uncovered = genome.snv(3000), genome.snv(3100), genome.snv(500)
     crowd = [genome.snv(2950), genome.snv(3060)]
     listed, hotspots = genome.vcf([driver]), genome.vcf([driver, absent, uncovered], "hotspots.vcf")
-    result = call(genome, carrying(genome, driver, *crowd), "--pon", listed, "--hotspots", hotspots)
+    reads = [read | {"mapq": 45} for read in carrying(genome, driver, *crowd)]
+    result = call(genome, reads, "--purity", 0.6, "--pon", listed, "--hotspots", hotspots)
     assert result.passed == [driver]
     assert result.records[driver].info["RESCUED"] == ("VariantCluster", "NonSomatic")
     rows = [line.split("\t") for line in (tmp_path / "out/s.hotspots.tsv").read_text().splitlines()]

@@ -69,11 +69,16 @@ def mpileup(reads, fasta, contig, positions, long_reads, folder):
 
 
 @pytest.mark.parametrize("name", READS)
-def test_counts_equal_mpileups(data, tmp_path, name):
+def test_counts_equal_mpileups_but_where_alleles_are_rebuilt(data, tmp_path, monkeypatch, name):
     reads, fasta, contig = data / "reads" / name, data / READS[name][0], READS[name][1]
     platform = detect_platform(open_alignments(reads, Reference(fasta)))
     assert platform == name.split("/")[0].replace("colo829", "illumina")
-    table = measured(reads, fasta, region=contig).reset_index()
+    rebuilt = measured(reads, fasta, region=contig)
+    monkeypatch.setattr("somacall.evidence.rebuilding.run.regions", lambda *_: [])
+    table = measured(reads, fasta, region=contig)
+    same = table[["depth", "alt_count"]].eq(rebuilt[["depth", "alt_count"]].reindex(table.index)).all(axis=1)
+    assert same.mean() > (0.6 if "colo829" in name else 0.8)  # those windows are HLA
+    table = table.reset_index()
     columns = dict(mpileup(reads, fasta, contig, sorted(set(table["pos"])), platform != "illumina", tmp_path))
     snvs, unequal, agreeing = table[table["length"] == 0], 0, []
     assert len(snvs) > 50

@@ -24,7 +24,7 @@ def reads_of(genome):
         return genome.tiling(pos, pos + 3, 40, carried, **fields)
 
     weak = [genome.read(WEAK - 50, variants=[genome.snv(WEAK)], flag=flag) for flag in (0, 16, 1024, 1024, 1040)]
-    spanning = [genome.read(LONG - 150 - n, 600, [genome.deletion(LONG, 300)] * (n % 2)) for n in range(12)]
+    spanning = [genome.read(LONG - 150 - n, 900, [genome.deletion(LONG, 600)] * (n % 2)) for n in range(12)]
     return [
         *site(CALLED, ([genome.snv(CALLED)], 0.4)),
         *site(WEAK), *weak,
@@ -68,24 +68,28 @@ def rows(explanation, title):
 
 
 def test_a_call_is_explained_with_the_runs_own_numbers(sample, ask):
-    allele, told = sample.genome.snv(CALLED), ask(CALLED)
+    allele, said = sample.genome.snv(CALLED), ask(CALLED)
     record, (depth, ref, alt) = sample.calls.records[allele], sample.calls.counts(allele)
-    assert f"was called (PASS) in {alt} of {depth} fragments" in told.answer
-    assert f"QUAL {record.qual:g}" in told.answer
-    assert told.notes == [f"The sample's QC is fail: the median depth is {sample.calls.summary['depth']}."]
-    carriers, others = rows(told, "Reads of")[:2]
+    assert f"was called (PASS) in {alt} of {depth} fragments" in said.answer
+    assert f"QUAL {record.qual:g}" in said.answer
+    long = "The sample's QC is warn: the reads show changes that are too long to call, at "
+    long += (
+        f"chr1:{sample.genome.left_aligned(sample.genome.deletion(LONG, 600))[0] + 1} (600 bases lost, 6 fragments)."
+    )
+    assert said.notes == [f"The sample's QC is fail: the median depth is {sample.calls.summary['depth']}.", long]
+    carriers, others = rows(said, "Reads of")[:2]
     assert (others["Forward"], others["Reverse"], carriers["Forward"], carriers["Reverse"]) == record.samples[0]["SB"]
     assert (carriers["Fragments"], others["Fragments"]) == (alt, ref)
-    assert [row["Filter"] for row in rows(told, "Filters") if "Filter" in row] == [rule.name for rule in FILTERS]
-    evidence = {row["Evidence"]: row["Value"] for row in rows(told, "Germline or somatic")}
+    assert [row["Filter"] for row in rows(said, "Filters") if "Filter" in row] == [rule.name for rule in FILTERS]
+    evidence = {row["Evidence"]: row["Value"] for row in rows(said, "Germline or somatic")}
     assert float(evidence["PSOM"]) == pytest.approx(record.info["PSOM"])
 
 
 def test_a_failed_filter_shows_its_value_and_limit(ask):
-    told = ask(POOR)
-    row = next(row for row in rows(told, "Filters") if row.get("Filter") == "LowAltBQ")
-    assert "filtered as LowAltBQ" in told.answer
-    assert (row["Result"], row["Condition"], row["Value"], row["Holds"]) == ("FAILS", "alt_bq < 16", 8, True)
+    said = ask(POOR)
+    row = next(row for row in rows(said, "Filters") if row.get("Filter") == "LowAltBQ")
+    assert "filtered as LowAltBQ" in said.answer and "(base quality 8 under 16)" in said.answer
+    assert (row["Result"], row["Condition"], row["Value"], row["Holds"]) == ("FAILS", "base quality under 16", 8, True)
 
 
 @pytest.mark.parametrize(
@@ -93,11 +97,11 @@ def test_a_failed_filter_shows_its_value_and_limit(ask):
     [
         (GERMLINE, "filtered as Germline"),
         (WEAK, "where a candidate needs 3 and 5%, and other reads that show it were left out (3 duplicate)"),
-        (DOUBLET + 1, f"is part of chr1:{DOUBLET + 1} "),
+        (DOUBLET + 1, f"chr1:{DOUBLET + 1} TC>CT was called"),
         (REPEAT + 7, f"chr1:{REPEAT + 1} GCA>G "),
         (DELINS + 1, f"chr1:{DELINS + 1} ACG>TT "),
         (PLAIN, "fragments shows another allele"),
-        (LONG + 200, "a deletion of 300 bases in 6 fragments, which is beyond the limit"),
+        (LONG + 200, "a deletion of 600 bases in 6 fragments, which is beyond the limit"),
         (LOW_MAPQ, "low mapping quality, under 5"),
         (NO_READS, "no read of the tumor covers it"),
         (OUTSIDE, "lies outside the run's targets, though"),
@@ -114,14 +118,15 @@ def test_an_asked_allele_is_found_however_it_is_written(sample, ask):
     assert shifted.answer == ask(REPEAT).answer and "left-aligned" in shifted.notes[0]
     _, ref, alt = map("".join, zip(*(map(str, sample.genome.snv(DOUBLET + n)) for n in range(2)), strict=True))
     assert ask(DOUBLET, ref, alt).answer.startswith(f"chr1:{DOUBLET + 1} {ref}>{alt} was called")
-    assert "beyond the limit" in ask(LONG, *sample.genome.deletion(LONG, 300)[1:]).answer
+    assert f"its bases are part of chr1:{DOUBLET + 1} {ref}>{alt}, which was called" in ask(DOUBLET, alt=alt[0]).answer
+    assert "beyond the limit" in ask(LONG, *sample.genome.deletion(LONG, 600)[1:]).answer
 
 
 def test_an_absent_allele_points_to_the_one_that_was_called(sample, ask):
     _, ref, alt = sample.genome.snv(CALLED)
-    told = ask(CALLED, alt=min(set("ACGT") - {ref, alt}))
-    assert "was not called: 0 of" in told.answer
-    assert told.notes[0] == f"Called at this position: chr1:{CALLED + 1} {ref}>{alt}."
+    said = ask(CALLED, alt=min(set("ACGT") - {ref, alt}))
+    assert "was not called: 0 of" in said.answer
+    assert said.notes[0] == f"Called at this position: chr1:{CALLED + 1} {ref}>{alt}."
 
 
 def test_a_repeat_indel_that_the_screen_rejected(sample, ask, tmp_path, monkeypatch):
@@ -159,18 +164,21 @@ def test_without_the_evidence_the_reads_give_the_same(sample, ask, tmp_path):
     shutil.copytree(sample.results, tmp_path / "copy", ignore=shutil.ignore_patterns("*.evidence"))
     for pos in (CALLED, GERMLINE, OUTSIDE):
         without, whole = (ask(pos, **where).text().splitlines() for where in ({"results": tmp_path / "copy"}, {}))
-        assert [line.split() for line in without] == [line.split() for line in whole]
+        # The VCF holds the networks' scores to three places, and not the screen's.
+        scores = ("screen", "pileup", "affirmative", "negational", "image", "Score")
+        without, whole = ([line.split() for line in text if not line.startswith(scores)] for text in (without, whole))
+        assert without == whole
 
 
 def test_other_reads_than_the_runs_are_noticed(sample, ask):
-    told = ask(CALLED, given=ScanSettings(sample.given.normal, sample.given.fasta))
-    assert "was called" in told.answer
-    assert any(note.startswith("These are not the reads that the run saw") for note in told.notes)
+    said = ask(CALLED, given=ScanSettings(sample.given.normal, sample.given.fasta))
+    assert "was called" in said.answer
+    assert any(note.startswith("These are not the reads that the run saw") for note in said.notes)
 
 
 def test_without_results_it_says_so(sample, ask):
-    told = ask(GERMLINE, results=None)
-    assert told.answer.startswith("Scored by itself, ") and "Germline" in told.answer
+    said = ask(GERMLINE, results=None)
+    assert said.answer.startswith("Scored by itself, ") and "Germline" in said.answer
 
 
 def test_a_maf_allele_is_the_vcfs(sample):

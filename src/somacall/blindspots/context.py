@@ -34,9 +34,3 @@ class Context:
         for name, track in self.tracks.items():
             features |= track.features(name, alleles)
         return features | {n: variants[n].to_numpy(np.float32) for n in READ_FEATURES if n in variants}
-
-
-def kinds_of(variants: pd.DataFrame) -> dict[str, NDArray[np.bool_]]:
-    """Which variants go to the SNV model, as multi-base substitutions do, and which to the indel model."""
-    is_indel = (variants["ref"].str.len() != variants["alt"].str.len()).to_numpy()
-    return {"snv": ~is_indel, "indel": is_indel}

@@ -12,13 +12,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from somacall.blindspots.boosting import Boosting, bin_edges, boost
-from somacall.blindspots.context import READ_FEATURES, Context, kinds_of
+from somacall.blindspots.context import READ_FEATURES, Context
 from somacall.blindspots.held_out import judge
 from somacall.blindspots.model import FORMAT_VERSION, PIPELINE, ContextModel, Machine, bin_numbers
 from somacall.blindspots.plots import plot_held_out, plot_terms
 from somacall.comparison.callsets import Callset
 from somacall.comparison.labels import Rules, compare
 from somacall.errors import InputError
+from somacall.formats.alleles import kinds_of
 from somacall.formats.intervals import Intervals
 from somacall.formats.outputs import staged, write_json
 from somacall.formats.vcf import ALLELE

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from somacall.blindspots.context import READ_FEATURES, Context, Features, kinds_of
+from somacall.blindspots.context import READ_FEATURES, Context, Features
 from somacall.errors import InputError
+from somacall.formats.alleles import kinds_of
 from somacall.formats.outputs import write_json
 from somacall.formats.reference import Reference
 

@@ -1,114 +1,109 @@
-"""The classify stage: from evidence tables to a VCF, in the one order of decisions."""
+"""The classify stage: from evidence tables to decisions, in steps that change nothing they are given."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from somacall.classify import summary
-from somacall.classify.drivers import Asked
-from somacall.classify.filters import BIT
-from somacall.classify.merging import link_neighbours, mark_clusters, merge_neighbours
-from somacall.classify.origin import decide_origin, require_resource, rescue_drivers
-from somacall.classify.output import provenance_of, write_calls
+from somacall.classify.clusters import flag_clusters
+from somacall.classify.drivers import Drivers, rescues
+from somacall.classify.hotspots import count_hotspots, with_status
+from somacall.classify.origin import decide_origin, require_resource
 from somacall.classify.panels import Panels
+from somacall.classify.phase_sets import phase_sets
+from somacall.classify.pieces import settle_pieces, with_unseen_sites
+from somacall.classify.power import LocalRecall, Power, Sample, detection_power, kept_as_somatic
 from somacall.classify.qc import quality_control
-from somacall.classify.scoring import judge_reality
+from somacall.classify.scoring import score_candidates
 from somacall.classify.settings import ClassifySettings
+from somacall.classify.tables import DECISIONS
+from somacall.classify.thresholds import PLATFORM_LIMITS
 from somacall.errors import InputError
+from somacall.evidence.loci import CandidateRule
 from somacall.formats.reference import Reference
 from somacall.formats.vcf import ALLELE
 from somacall.models.bundle import Bundle
-from somacall.scan.forced import changes
-from somacall.store.tables import Evidence
+from somacall.store.evidence import Evidence
+from somacall.store.schemas import AS_GIVEN
 from somacall.verdict.profile import Profile
 
 
 @dataclass(frozen=True)
-class Classified:
-    summary: dict[str, Any]
+class Decisions:
+    """The one result from which every output is written."""
+
+    calls: pd.DataFrame  # DECISIONS
+    records: NDArray[np.int64]  # the rows that the VCF holds, in its order
     hotspots: pd.DataFrame
     profile: Profile
-    origins: pd.DataFrame  # p_somatic, state and ccf of the real alleles
+    power: Power
+    summary: dict[str, Any]
 
 
 def _check(evidence: Evidence, reference: Reference, bundle: Bundle) -> None:
     if reference.lengths != evidence.scan["contigs"]:
         name = evidence.scan["files"]["fasta"]["name"]
         raise InputError(reference.path, "not the FASTA that the evidence was scanned with", f"Give {name}")
-    if bundle.scan_checksum != evidence.scan_checksum:
+    if bundle.scan_checksum != evidence.scan_checksum and not (evidence.outdated and bundle.is_shipped):
         cause = f"scanned with the networks of {evidence.scan['model']['name']}, which are not this model's"
         raise InputError(evidence.folders[0], cause, "Give --model the bundle that scan used, or scan again")
 
 
-def _with_unseen(calls: pd.DataFrame, asked: pd.DataFrame, panels: Panels) -> pd.DataFrame:
-    """Add the sites to genotype that no read comes near."""
-    wanted = changes(asked[asked["genotype"]]).drop_duplicates(ALLELE)[ALLELE].astype({"chrom": calls["chrom"].dtype})
-    wanted = wanted.merge(calls.loc[calls["genotype"], ALLELE], how="left", indicator=True)
-    unseen = wanted.loc[wanted["_merge"] == "left_only", ALLELE]
-    if unseen.empty:
-        return calls
-    zeros = {
-        name: np.zeros(len(unseen), kind) for name, kind in calls.dtypes.items() if kind.kind in "iub" and name != "pos"
-    }
-    unseen = unseen.assign(**zeros).assign(
-        in_panel=panels.hold(unseen), genotype=True, filters=BIT["RefCall"], qual=0.0, strand_phred=np.float32(0)
-    )
-    return pd.concat([calls, unseen], ignore_index=True)
+def _as_given(calls: pd.DataFrame, forced: pd.DataFrame) -> pd.DataFrame:
+    """Sites to genotype take back the spelling of the user's file."""
+    given = forced[forced["genotype"]].astype({"chrom": calls["chrom"].dtype})
+    given = given[np.logical_or.reduce([given[name] != given[copy] for name, copy in AS_GIVEN.items()])]
+    rows = calls.loc[calls["genotype"], ALLELE].reset_index(names="row").merge(given).set_index("row")
+    return calls.assign(**{name: rows[copy].combine_first(calls[name]) for name, copy in AS_GIVEN.items() if len(rows)})
+
+
+def _records(calls: pd.DataFrame) -> NDArray[np.int64]:
+    rows = np.flatnonzero(calls["candidate"] | calls["genotype"])
+    return rows[np.lexsort((calls["pos"].to_numpy()[rows], calls["chrom"].cat.codes.to_numpy()[rows]))]
 
 
 def classify(
-    evidence: Evidence, reference: Reference, bundle: Bundle, panels: Panels, settings: ClassifySettings, vcf: Path
-) -> Classified:
-    """Write the VCF and its index to `vcf`, in a folder that the caller stages."""
-    scan = evidence.scan
-    has_resource = bool(scan["files"]["germline_resource"] or panels)
+    evidence: Evidence, reference: Reference, bundle: Bundle, panels: Panels, settings: ClassifySettings,
+    context: LocalRecall | None = None,
+) -> Decisions:  # fmt: skip
+    has_resource = bool(evidence.scan["files"]["germline_resource"] or panels)
     _check(evidence, reference, bundle)
     require_resource(settings, evidence.folders[0], evidence.paired, has_resource)
     min_qual = bundle.min_qual if settings.min_qual is None else settings.min_qual
-    asked, targets = Asked(evidence.read("asked")), evidence.intervals("targets")
-    callable_bases = evidence.intervals("callable").size
+    forced, targets, callable_ = evidence.read("forced"), evidence.intervals("targets"), evidence.intervals("callable")
+    drivers, rule = Drivers(forced, reference), CandidateRule(**evidence.scan["candidate_rule"])
 
-    calls, calibration = judge_reality(
-        evidence, bundle, asked, panels, min_qual, settings.self_calibration, callable_bases
+    scored, calibration = score_candidates(evidence, bundle, drivers, panels, min_qual, settings, callable_.size)
+    scored = with_unseen_sites(scored, forced, panels)
+    calls = settle_pieces(scored, evidence.read("parts"), panels, PLATFORM_LIMITS[evidence.platform].piece_share)
+    origins, traits = decide_origin(calls, evidence, panels, settings, callable_.size)
+    calls = calls.assign(**origins)
+    calls = calls.assign(**flag_clusters(calls))
+    calls = calls.assign(**rescues(calls))
+    calls = calls.assign(filters=calls["filters"] & ~calls["rescued"])
+    calls = calls.assign(**phase_sets(calls, evidence))
+
+    tumor = traits.profile.purity, traits.profile.segments, traits.profile.sex
+    kept, bins = (
+        kept_as_somatic(calls.loc[calls["state"].notna(), ["p_somatic", "state", "ccf"]]),
+        evidence.read("bins"),
     )
-    calls = _with_unseen(calls, asked.sites, panels)
-    traits = decide_origin(calls, evidence, panels, settings, callable_bases)
-    rescue_drivers(calls)
-    heads = link_neighbours(calls)
-    mark_clusters(calls, heads)
-    rescue_drivers(calls)
-    listed_share = summary.listed_share(calls)
-    rows = merge_neighbours(calls, heads, reference)
-    merged = rows[np.bincount(heads, minlength=len(calls))[heads[rows]] > 1]
-    calls.loc[merged, "driver"] = asked.driver_names(calls.loc[merged].assign(asked=True))
-    hotspots = asked.report(calls, rows, targets, scan["candidate_rule"]["min_depth"])
+    sample = Sample(evidence.platform, rule, reference.lengths, *tumor, kept, min_qual, calibration["rate_factors"])
+    power = detection_power(sample, bins, callable_, targets, count_hotspots(drivers.hotspots, scored, calls), context)
+    hotspots = with_status(power.hotspots, targets, rule.min_depth)
 
-    bins, provenance = evidence.read("bins"), provenance_of(evidence, bundle, settings, min_qual)
+    calls = DECISIONS.of(_as_given(calls, forced))
+    records = _records(calls)
     facts = {
-        "format": summary.FORMAT_VERSION,
-        "sample": evidence.sample,
-        "normal": scan["samples"][1] if evidence.paired else None,
-        **provenance,
-        **traits.profile.summary(),
-        "contamination": traits.contamination,
-        "tumor_in_normal": traits.tumor_in_normal,
-        "maybe_swapped": traits.maybe_swapped,
-        "depth": summary.median_depth(bins, "tumor_depth"),
-        "normal_depth": summary.median_depth(bins, "normal_depth") if evidence.paired else None,
-        "target_bases": targets.size,
-        "callable_bases": callable_bases,
-        "listed_heterozygous": listed_share,
-        "reads": evidence.reads(0),
-        "normal_reads": evidence.reads(1) if evidence.paired else None,
-        "reads_outside_fasta": scan["reads_outside_fasta"],
+        **summary.provenance(evidence, bundle, settings, min_qual),
+        **summary.of_sample(evidence, traits, bins, targets.size, callable_.size),
+        **summary.of_calls(calls, records, evidence, callable_.size),
         "hotspots": hotspots["status"].value_counts().to_dict(),
         "calibration": calibration,
-        **summary.count_calls(calls, rows, evidence, callable_bases),
+        "power": power.summary,
     }
-    facts["qc"] = quality_control(facts, scan, has_resource)
-    write_calls(vcf, calls, rows, evidence, facts)
-    origins = calls.loc[calls["state"].notna(), ["p_somatic", "state", "ccf"]]
-    return Classified(facts, hotspots, traits.profile, origins)
+    facts["qc"] = quality_control(facts, evidence, has_resource)
+    return Decisions(calls, records, hotspots, traits.profile, power, facts)

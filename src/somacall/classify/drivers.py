@@ -1,70 +1,99 @@
-"""Known drivers: which candidates are one, and the table that reports every hotspot, called or not."""
+"""Known drivers. Each whole allele is matched here, once; everything else reads the name that it was given."""
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import nbdtrc
 
-from somacall.classify import filters
-from somacall.formats.intervals import Intervals, rows_by_contig
+from somacall.classify import thresholds as limit
+from somacall.classify.filters import BIT, bits
+from somacall.classify.tables import MATCHES, RESCUES
+from somacall.evidence.events import LONG_INDEL
+from somacall.evidence.loci import CandidateRule
+from somacall.formats.driver_rules import builtin_rules, match_rules
+from somacall.formats.intervals import rows_by_contig
+from somacall.formats.reference import Reference
 from somacall.formats.vcf import ALLELE
-from somacall.scan.forced import changes
+
+_RESCUED_FROM = bits("NonSomatic", "VariantCluster", "ThinNormal")
+_SITE_SPREAD = 2  # the shape of the gamma distribution by which error rates differ between sites
 
 
-class Asked:
-    """Matches candidates against the sites that a scan was asked about."""
+def changes_base(alleles: pd.DataFrame, pos: int) -> NDArray[np.bool_]:
+    """Whether each allele changes the base at a position. An insertion counts at the base before it."""
+    start, end = alleles["start"].to_numpy(), alleles["end"].to_numpy()
+    changes = (np.minimum(start, end - 1) <= pos) & (pos < end)
+    for row in np.flatnonzero(changes):
+        ref, alt = alleles["ref"].iloc[row], alleles["alt"].iloc[row]
+        changes[row] = len(ref) != len(alt) or ref[pos - start[row]] != alt[pos - start[row]]
+    return changes
 
-    def __init__(self, asked: pd.DataFrame) -> None:
-        self.sites = asked
-        # A driver is its whole allele: one base of a doublet is another amino acid, or none.
-        hotspots = asked[asked["hotspot"]]
-        self._drivers = hotspots[hotspots["ref"] != ""].drop_duplicates(ALLELE)[[*ALLELE, "name"]]
-        self._places = hotspots[hotspots["ref"] == ""].sort_values("pos", kind="stable")
-        self._genotype = changes(asked[asked["genotype"]]).drop_duplicates(ALLELE)[[*ALLELE, "name"]]
+
+def _chance_by_errors(table: pd.DataFrame, platform: str, by_quality: bool) -> NDArray[np.float64]:
+    """The chance of as many fragments through errors: at the rate of the differences nearby or, if it is lower
+    and `by_quality` is set, at that which the allele's own base qualities state."""
+    limits, length = limit.PLATFORM_LIMITS[platform], table["length"].abs().to_numpy()
+    snv = np.minimum(table["local_noise"] / 2, 10 ** (-table["alt_bq"] / 10) if by_quality else 1).to_numpy(float)
+    doublings = (table["repeat_copies"].to_numpy(float) - limit.SLIPPAGE_FROM).clip(0, 20)
+    indel = np.minimum(limits.indel_errors * 2**doublings, limit.MOST_SLIPPAGE)
+    rare = (length >= LONG_INDEL) & (doublings == 0)
+    rate = np.where(length == 0, np.maximum(snv, limits.snv_errors), np.where(rare, limit.LONG_INDEL_ERRORS, indel))
+    count, expected = table["alt_count"].to_numpy(np.int64), rate * table["depth"].to_numpy()
+    return np.where(
+        count > 0, nbdtrc(np.maximum(count - 1, 0), _SITE_SPREAD, _SITE_SPREAD / (_SITE_SPREAD + expected)), 1
+    )
+
+
+class Drivers:
+    """The hotspots that a scan was given, and the built-in rules."""
+
+    def __init__(self, forced: pd.DataFrame, reference: Reference) -> None:
+        self.hotspots = forced.loc[forced["hotspot"], [*ALLELE, "name"]].reset_index(drop=True)
+        self._reference, self._rules = reference, builtin_rules(reference)
+        self._by_allele = self.hotspots[self.hotspots["ref"] != ""]
+        self._by_position = self.hotspots[self.hotspots["ref"] == ""].sort_values("pos", kind="stable")
+        self._to_genotype = forced.loc[forced["genotype"], ALLELE].assign(name="")
 
     @staticmethod
-    def _names(table: pd.DataFrame, listed: pd.DataFrame) -> NDArray[np.object_]:
-        found, rows = np.full(len(table), None, object), np.flatnonzero(table["asked"])
-        if len(rows):
-            found[rows] = (
-                table.iloc[rows][ALLELE].merge(listed, how="left", on=ALLELE)["name"].to_numpy(object, na_value=None)
-            )
-        return found
+    def _listed(table: pd.DataFrame, listed: pd.DataFrame) -> pd.Series:
+        forced = table.loc[table["forced"], ALLELE]
+        return forced.merge(listed, "left")["name"].set_axis(forced.index).reindex(table.index)
 
-    def to_genotype(self, table: pd.DataFrame) -> NDArray[np.bool_]:
-        return pd.notna(self._names(table, self._genotype))
+    def _at_positions(self, table: pd.DataFrame) -> pd.Series:
+        names: dict[int, str] = {}
+        for contig, rows in rows_by_contig(table["chrom"], len(table)).items() if len(self._by_position) else ():
+            places = self._by_position[self._by_position["chrom"] == contig]
+            first, last = (np.searchsorted(places["pos"], table[side].to_numpy()[rows]) for side in ("pos", "end"))
+            for row, low, high in zip(rows[first < last], first[first < last], last[first < last], strict=True):
+                for pos, name in places[["pos", "name"]].iloc[low:high].itertuples(index=False):
+                    if changes_base(table.iloc[[row]], pos)[0]:
+                        names.setdefault(table.index[row], name)
+        return pd.Series(names, dtype="str").reindex(table.index)
 
-    def driver_names(self, table: pd.DataFrame) -> pd.Series:
-        """The hotspot that each candidate is, by allele, or that it changes, if the list gives no allele."""
-        found = self._names(table, self._drivers)
-        for contig, rows in rows_by_contig(table["chrom"], len(table)).items() if len(self._places) else ():
-            places = self._places[self._places["chrom"] == contig]
-            start, end = table["start"].to_numpy()[rows], table["end"].to_numpy()[rows]
-            first = np.searchsorted(places["pos"], np.minimum(start, end - 1))
-            hit = (first < np.searchsorted(places["pos"], end)) & pd.isna(found[rows])
-            found[rows[hit]] = places["name"].to_numpy(object)[first[hit]]
-        return pd.Series(found, table.index, "str")
+    def match(self, table: pd.DataFrame, rule: CandidateRule, platform: str) -> pd.DataFrame:
+        """MATCHES. A driver has no fraction floor: it is a candidate wherever errors do not explain its reads."""
+        enough = (table["alt_count"] >= rule.min_alt) & (table["depth"] >= rule.min_depth)
+        shown = table[enough]
+        driver = self._listed(table, self._by_allele)
+        driver = driver.fillna(self._at_positions(shown)).fillna(match_rules(self._rules, shown, self._reference))
+        rows = driver.notna().to_numpy()
+        by_noise, by_quality = np.ones((2, len(table)))
+        by_noise[rows], by_quality[rows] = (_chance_by_errors(table[rows], platform, way) for way in (False, True))
+        columns = {
+            "driver": driver,
+            "genotype": self._listed(table, self._to_genotype).notna(),
+            "candidate": table["candidate"] | (enough & (by_noise < limit.CANDIDATE_P)),
+            "seen": (table["alt_count"] >= limit.SEEN_FRAGMENTS) & (by_quality < limit.SEEN_P),
+        }
+        return MATCHES.of(columns, table.index)
 
-    def report(self, calls: pd.DataFrame, rows: np.ndarray, targets: Intervals, min_depth: int) -> pd.DataFrame:
-        """Each hotspot with its depth, its allele's count and its `status`. `rows` are the merged records."""
-        counted = calls[calls["asked"]].astype({"chrom": "str"})
-        written = calls.iloc[rows[calls["driver"].notna().to_numpy()[rows]]].astype({"chrom": "str"})
-        sites = self.sites.loc[self.sites["hotspot"], [*ALLELE, "name"]]
-        depth = counted.groupby(["chrom", "pos"], as_index=False)["depth"].max()
-        alleles = written[[*ALLELE, "alt_count", "filters", "candidate"]].sort_values("filters", kind="stable")
-        unwritten = counted.loc[~counted["candidate"], [*ALLELE, "alt_count"]]
-        found = pd.concat([alleles, alleles.assign(ref="", alt=""), unwritten]).drop_duplicates(ALLELE)
-        table = sites.merge(found, how="left").merge(depth, how="left")
-        table = table.assign(candidate=table["candidate"].eq(True)).fillna({"depth": 0, "alt_count": 0, "filters": 0})
-        table = table[[*ALLELE, "name", "depth", "alt_count", "filters", "candidate"]]
-        table = table.astype({"depth": int, "alt_count": int, "filters": int, "candidate": bool})
-        outside = ~targets.contains(table["chrom"], table["pos"])
-        status = np.select(
-            [outside, table["candidate"] & (table["filters"] == 0), table["candidate"], table["depth"] < min_depth],
-            ["outside_targets", "called", "filtered", "not_assessed"],
-            "not_found",
-        )
-        failed = [
-            filters.names(bits) if state == "filtered" else ""
-            for bits, state in zip(table["filters"], status, strict=True)
-        ]
-        return table.drop(columns=["candidate", "filters"]).assign(status=status, filter=failed).reset_index(drop=True)
+
+def rescues(calls: pd.DataFrame) -> pd.DataFrame:
+    """RESCUES. A real driver is not lost to a database, a cluster or the posterior.
+
+    An allele in the normal is never rescued.
+    """
+    failed = calls["filters"].to_numpy()
+    forgivable = _RESCUED_FROM | BIT["Germline"] * calls["by_tumor"].to_numpy()
+    rescued = failed * (calls["driver"].notna().to_numpy() & (failed & ~forgivable == 0))
+    return RESCUES.of({"rescued": rescued}, calls.index)

@@ -11,9 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from somacall.classify import filters
+from somacall.classify.thresholds import NEAR_GERMLINE
 from somacall.formats.text import line_bytes
-
-NORMAL_RULE = 0.1  # VarNet's germline rule
 
 
 def _text(values: Any) -> pa.Array:
@@ -33,6 +32,10 @@ def _significant(values: Any) -> pa.Array:
 
 def _join(separator: str, *parts: Any) -> pa.Array:
     return pc.binary_join_element_wise(*parts, separator)
+
+
+def _join_present(separator: str, *parts: Any) -> pa.Array:
+    return pc.binary_join_element_wise(*parts, separator, null_handling="skip")
 
 
 def _spelled(values: Any, spell: Callable[[Any], str | None]) -> pa.Array:
@@ -90,7 +93,28 @@ INFO = (
         "Filters that were lifted because it is a known driver",
         lambda t: _spelled(t["rescued"], lambda failed: filters.names(failed, ",") or None),
     ),
-    Field("GERMLINE_RESOURCE", "0", "Flag", "Listed in the germline resource", lambda t: t["population_af"].notna()),
+    Field(
+        "REASONS",
+        ".",
+        "String",
+        "Why each filter fired, lifted ones too",
+        lambda t: pa.array(t["reasons"], pa.string()),
+    ),
+    Field(
+        "PART_OF",
+        "1",
+        "String",
+        "The record that holds this site to genotype as a part",
+        lambda t: _spelled(t["whole"], lambda name: quote(name, ":>*")),
+    ),
+    Field(
+        "RAW_QUAL",
+        "1",
+        "Float",
+        "QUAL before the sample's own errors and mutation rate were weighed, where that differs",
+        lambda t: _where(abs(t["uncalibrated_qual"] - t["qual"]) > 0.005, _rounded(t["uncalibrated_qual"], 2)),
+    ),
+    Field("GERMLINE_RESOURCE", "0", "Flag", "Listed in the germline resource", lambda t: t["listed"]),
     Field(
         "POP_AF",
         "A",
@@ -112,7 +136,7 @@ INFO = (
         "0",
         "Flag",
         "VarNet's rule: this allele, or one within a base of it, is in over 10% of the normal",
-        lambda t: np.maximum(t["normal_nearby"], t["normal_alt"]) > NORMAL_RULE * t["normal_depth"],
+        lambda t: np.maximum(t["normal_nearby"], t["normal_alt"]) > NEAR_GERMLINE * t["normal_depth"],
         True,
     ),
     Field(
@@ -165,7 +189,8 @@ INFO = (
 
 def _genotypes(sample: pd.DataFrame) -> pa.Array:
     copies = sample["carries"] * (1 + (sample["alt_count"] >= 0.9 * sample["depth"]))
-    return pa.array(["0/0", "0/1", "1/1", "./."]).take(np.where(sample["depth"] > 0, copies, 3))
+    copies += 3 * sample["phased"]
+    return pa.array(["0/0", "0/1", "1/1", "./.", "0|1", "1|1"]).take(np.where(sample["depth"] > 0, copies, 3))
 
 
 def _strands(sample: pd.DataFrame) -> pa.Array | str:
@@ -194,6 +219,13 @@ FORMAT = (
         _strands,
     ),
 )
+PHASE_SET = Field(
+    "PS",
+    "1",
+    "Integer",
+    "The position of the first of the calls that share molecules with this one; only such calls have it",
+    lambda t: pc.cast(pa.array(t["phase_set"]), pa.string()),
+)
 
 
 def info_fields(paired: bool) -> list[Field]:
@@ -205,7 +237,7 @@ def header_lines(paired: bool) -> list[str]:
         '##FILTER=<ID=PASS,Description="All filters passed">',
         *(f'##FILTER=<ID={rule.name},Description="{rule.meaning}">' for rule in filters.FILTERS),
         *(field.header("INFO") for field in info_fields(paired)),
-        *(field.header("FORMAT") for field in FORMAT),
+        *(field.header("FORMAT") for field in (*FORMAT, PHASE_SET)),
     ]
 
 
@@ -214,18 +246,24 @@ def records(calls: pd.DataFrame, paired: bool) -> bytes:
         _where(field.fill(calls), field.name) if field.type == "Flag" else _join("=", field.name, field.fill(calls))
         for field in info_fields(paired)
     ]
-    samples = [calls.assign(carries=calls["candidate"])]
+    phased = calls["phase_set"].notna()
+    samples = [calls.assign(carries=calls["candidate"] | calls["part_of"].notna(), phased=phased)]
+    phase_sets = [PHASE_SET.fill(calls), _where(phased, ".")]
     if paired:
         germline = (calls["filters"] & filters.BIT["Germline"] > 0) & (calls["normal_alt"] > 0)
         normal = calls[["normal_depth", "normal_ref", "normal_alt"]].set_axis(
             ["depth", "ref_count", "alt_count"], axis=1
         )
-        samples.append(normal.assign(carries=germline))
+        samples.append(normal.assign(carries=germline, phased=False))
     columns = (
         _spelled(calls["chrom"], str), _text(calls["pos"] + 1), ".",
         pa.array(calls["ref"], pa.string()), pa.array(calls["alt"], pa.string()), _text(calls["qual"]),
         _spelled(calls["filters"], lambda failed: filters.names(failed) or "PASS"),
-        pc.binary_join_element_wise(*info, ";", null_handling="skip"), ":".join(field.name for field in FORMAT),
-        *(_join(":", *(field.fill(sample) for field in FORMAT)) for sample in samples),
+        _join_present(";", *info),
+        _join_present(":", *(field.name for field in FORMAT), _where(phased, PHASE_SET.name)),
+        *(
+            _join_present(":", *(field.fill(sample) for field in FORMAT), phase_set)
+            for sample, phase_set in zip(samples, phase_sets, strict=False)
+        ),
     )  # fmt: skip
     return line_bytes(_join("\t", *columns))

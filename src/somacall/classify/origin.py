@@ -6,17 +6,19 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from somacall.classify.filters import BIT, bits
+from somacall.classify.filters import Failure, flagged
 from somacall.classify.panels import Panels
 from somacall.classify.settings import ClassifySettings
+from somacall.classify.tables import FLAGS, ORIGINS
 from somacall.errors import InputError
 from somacall.formats.vcf import ALLELE
-from somacall.scan.candidates import listed_in_population, plainly_in_normal
-from somacall.store.tables import Evidence
+from somacall.scan.candidates import plainly_in_normal
+from somacall.store.evidence import Evidence
 from somacall.verdict.contamination import estimate_contamination
 from somacall.verdict.identity import MAYBE_SWAPPED, check_pair
 from somacall.verdict.origin import judge_origin
 from somacall.verdict.profile import Profile, estimate_profile
+from somacall.verdict.sites import THIN_NORMAL
 
 _FOR_VERDICT = (
     *ALLELE, "alt_count", "population_af", "hap_alt", "hap_depth", "other_hap_alt", "other_hap_depth",
@@ -26,7 +28,6 @@ _PAIR_REMEDIES = {
     "different people": ("tumor and normal are from different people", "Check the samplesheet and the samples' labels"),
     "swapped": ("tumor and normal are swapped", "Exchange --tumor and --normal"),
 }
-RESCUED_FROM = bits("NonSomatic", "VariantCluster", "ThinNormal")
 
 
 def require_resource(settings: ClassifySettings, tumor: object, paired: bool, has_resource: bool) -> None:
@@ -46,17 +47,38 @@ class SampleTraits:
     maybe_swapped: bool
 
 
+def _real_alleles(calls: pd.DataFrame) -> pd.DataFrame:
+    """As `verdict` takes them: depth is that of the fragments that could have shown the allele, and a frequency of
+    -1 marks one that is listed without any."""
+    real = calls.loc[calls["filters"] == 0, [*_FOR_VERDICT, "in_panel", "in_population", "driver"]]
+    frequency = real["population_af"].mask(real["in_population"] & real["population_af"].isna(), -1)
+    frequency = frequency.mask(real["in_panel"] & ~real["in_population"], -1)
+    frequency = frequency.mask(real["driver"].notna())  # databases list drivers too
+    real = real[list(_FOR_VERDICT)].assign(population_af=frequency)
+    return real.rename(columns={"spanning": "depth", "normal_spanning": "normal_depth"})
+
+
+def _failures(calls: pd.DataFrame, state: pd.Series, by_tumor: np.ndarray, no_resource: bool) -> list[Failure]:
+    candidate, in_panel = calls["candidate"].to_numpy(), calls["in_panel"].to_numpy()
+    in_population = calls["in_population"].to_numpy() & by_tumor
+    by_posterior = (state == "germline").to_numpy() & ~(in_panel | in_population)
+    plain = state.isna().to_numpy() & plainly_in_normal(calls)
+    failures = {
+        ("NonSomatic", "in the germline resource"): in_population,
+        ("NonSomatic", "in a panel of normals"): in_panel,
+        ("Germline", "by the posterior"): by_posterior & by_tumor,
+        ("Germline", "by the normal"): (by_posterior & ~by_tumor) | plain,
+        ("NormalArtifact", "by the posterior"): (state == "artifact").to_numpy(),
+        ("ThinNormal", f"under {THIN_NORMAL} fragments"): by_tumor & no_resource & ~(by_posterior | plain),
+    }
+    return [Failure(name, rows & candidate, reason) for (name, reason), rows in failures.items()]
+
+
 def decide_origin(
     calls: pd.DataFrame, evidence: Evidence, panels: Panels, settings: ClassifySettings, callable_bases: int
-) -> SampleTraits:
-    """Add the columns of the decision to `calls`, and set the filters that follow from it."""
-    in_panel, listed = calls["in_panel"].to_numpy(), listed_in_population(calls["population_af"].to_numpy())
-    # Depth is that of the fragments that could have shown the allele.
-    real = calls.loc[calls["filters"] == 0, _FOR_VERDICT]
-    real = real.rename(columns={"spanning": "depth", "normal_spanning": "normal_depth"})
-    real.loc[(in_panel & ~listed)[real.index], "population_af"] = -1
-    real.loc[calls["driver"].notna().to_numpy()[real.index], "population_af"] = np.nan  # databases list drivers too
-
+) -> tuple[pd.DataFrame, SampleTraits]:
+    """ORIGINS with the FLAGS that follow from them, and what was learned of the sample on the way."""
+    real = _real_alleles(calls)
     sites = evidence.read("sites")
     pa.default_memory_pool().release_unused()  # half a gigabyte, on a genome
     mistake = check_pair(sites, real) if evidence.paired else None
@@ -77,32 +99,11 @@ def decide_origin(
         paired=evidence.paired,
         threads=evidence.threads,
     )
-    place = np.full(len(calls), -1)
-    place[real.index] = np.arange(len(real))
-    for name in ("p_somatic", "ccf", "state", "verdict", *(["fisher_p"] if evidence.paired else [])):
-        calls[name] = origin.table[name].array.take(place, allow_fill=True)
-
-    by_tumor = np.ones(len(calls), bool)  # where the tumor's evidence and the resources decide
+    origins = origin.table.reindex(calls.index, columns=[name for name in ORIGINS.columns if name != "by_tumor"])
+    by_tumor = np.full(len(calls), not evidence.paired)  # where the tumor's evidence and the resources decide
     if evidence.paired:
-        by_tumor[:] = False
         by_tumor[real.index] = origin.table["thin_normal"]
-    calls["by_tumor"] = by_tumor
-    non_somatic, state = in_panel | (listed & by_tumor), calls["state"]
-    germline = ((state == "germline").to_numpy() & ~non_somatic) | (state.isna().to_numpy() & plainly_in_normal(calls))
     no_resource = evidence.paired and not evidence.scan["files"]["germline_resource"] and not panels
-    calls["filters"] |= calls["candidate"].to_numpy() * (
-        BIT["NonSomatic"] * non_somatic
-        | BIT["Germline"] * germline
-        | BIT["NormalArtifact"] * (state == "artifact").to_numpy()
-        | BIT["ThinNormal"] * (by_tumor & no_resource & ~germline)
-    )
-    return SampleTraits(profile, contamination, origin.tumor_in_normal, mistake == MAYBE_SWAPPED)
-
-
-def rescue_drivers(calls: pd.DataFrame) -> None:
-    """A real driver is not lost to a database, a cluster or the posterior. The normal's word stands."""
-    failed = calls["filters"].to_numpy()
-    forgivable = RESCUED_FROM | BIT["Germline"] * calls["by_tumor"].to_numpy()
-    rescued = failed * (calls["driver"].notna().to_numpy() & (failed & ~forgivable == 0))
-    calls["rescued"] = calls.get("rescued", np.uint32(0)) | rescued
-    calls["filters"] = failed & ~rescued
+    flags = flagged(calls, _failures(calls, origins["state"], by_tumor, no_resource))
+    traits = SampleTraits(profile, contamination, origin.tumor_in_normal, mistake == MAYBE_SWAPPED)
+    return (ORIGINS + FLAGS).of(origins.assign(by_tumor=by_tumor, **flags)), traits

@@ -1,40 +1,23 @@
-"""A sample's VCF, with a header that says how it was made."""
+"""A sample's result files, all written from its decisions."""
 
 import json
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from somacall import __version__
 from somacall.classify import fields
-from somacall.classify.settings import ClassifySettings
+from somacall.classify.chain import Decisions
+from somacall.classify.hotspots import record_name
+from somacall.formats.outputs import write_json
+from somacall.formats.tsv import write_tsv
 from somacall.formats.vcf_output import column_line, header_text, pack_lines, write_packed_vcf
-from somacall.models.bundle import Bundle
 from somacall.processes import in_parts
-from somacall.store.tables import Evidence
+from somacall.store.evidence import Evidence
+from somacall.verdict.plots import write_profile
 
 _RECORDS_PER_CHUNK = 30_000
-
-
-def provenance_of(evidence: Evidence, bundle: Bundle, settings: ClassifySettings, min_qual: float) -> dict[str, Any]:
-    scan, chosen = evidence.scan, asdict(settings)
-    files = {name: file["name"] for name, file in scan["files"].items() if file}
-    return {
-        "version": __version__,
-        "model": {"name": bundle.name, "checksum": bundle.checksum},
-        "settings": {
-            **{name: scan[name] for name in ("platform", "assay", "region", "genotype_only")},
-            **scan["candidate_rule"],
-            **scan["read_rules"],
-            **{name: value for name, value in chosen.items() if not isinstance(value, tuple)},
-            "min_qual": min_qual,
-        },
-        "files": files
-        | {name: [path.name for path in value] for name, value in chosen.items() if isinstance(value, tuple)},
-    }
 
 
 def _header(evidence: Evidence, facts: dict[str, Any]) -> list[str]:
@@ -52,12 +35,23 @@ def _header(evidence: Evidence, facts: dict[str, Any]) -> list[str]:
     ]
 
 
-def write_calls(vcf: Path, calls: pd.DataFrame, rows: np.ndarray, evidence: Evidence, facts: dict[str, Any]) -> None:
-    """Write these rows of `calls`. `facts` is the summary."""
+def write_vcf(path: Path, decisions: Decisions, evidence: Evidence) -> None:
+    calls, rows = decisions.calls, decisions.records
 
     def part(number: int) -> bytes:
         chunk = calls.iloc[rows[number * _RECORDS_PER_CHUNK : (number + 1) * _RECORDS_PER_CHUNK]]
-        return pack_lines(fields.records(chunk, evidence.paired))
+        wholes = {row: record_name(calls.loc[whole]) for row, whole in chunk["part_of"].dropna().items()}
+        return pack_lines(fields.records(chunk.assign(whole=pd.Series(wholes, dtype="str")), evidence.paired))
 
-    count = -(-len(rows) // _RECORDS_PER_CHUNK)
-    write_packed_vcf(vcf, _header(evidence, facts), in_parts(part, count, evidence.threads, vcf.name))
+    parts = in_parts(part, -(-len(rows) // _RECORDS_PER_CHUNK), evidence.threads, path.name)
+    write_packed_vcf(path, _header(evidence, decisions.summary), parts)
+
+
+def write_results(folder: Path, decisions: Decisions, evidence: Evidence) -> None:
+    """Write into a folder that the caller stages."""
+    name, hotspots = evidence.sample, decisions.hotspots
+    write_vcf(folder / f"{name}.vcf.gz", decisions, evidence)
+    decisions.power.write(folder, name)
+    write_profile(decisions.profile, folder, name)
+    write_tsv(folder / f"{name}.hotspots.tsv", hotspots.assign(pos=hotspots["pos"] + 1))
+    write_json(folder / f"{name}.summary.json", decisions.summary)

@@ -1,13 +1,19 @@
-"""What a sample's summary says of its calls."""
+"""What a sample's summary says of its inputs, the sample and its calls."""
 
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from somacall import __version__
 from somacall.classify.filters import BIT, NOT_SOMATIC
+from somacall.classify.origin import SampleTraits
+from somacall.classify.settings import ClassifySettings
+from somacall.classify.thresholds import INHERITED_FRAGMENTS
 from somacall.evidence.layout import MAX_INDEL
-from somacall.store.tables import Evidence
+from somacall.models.bundle import Bundle
+from somacall.store.evidence import Evidence
 
 FORMAT_VERSION = 1
 _FEWEST_HETEROZYGOUS = 30
@@ -16,30 +22,86 @@ _SUBSTITUTIONS = ("C>A", "C>G", "C>T", "T>A", "T>C", "T>G")
 CHANNELS = [f"{before}[{change}]{after}" for change in _SUBSTITUTIONS for before in "ACGT" for after in "ACGT"]
 
 
-def median_depth(bins: pd.DataFrame, column: str) -> float:
+def provenance(evidence: Evidence, bundle: Bundle, settings: ClassifySettings, min_qual: float) -> dict[str, Any]:
+    scan, chosen = evidence.scan, asdict(settings)
+    files = {name: file["name"] for name, file in scan["files"].items() if file}
+    return {
+        "format": FORMAT_VERSION,
+        "sample": evidence.sample,
+        "normal": scan["samples"][1] if evidence.paired else None,
+        "version": __version__,
+        "model": {"name": bundle.name, "checksum": bundle.checksum},
+        "settings": {
+            **{name: scan[name] for name in ("platform", "assay", "region", "genotype_only")},
+            **scan["candidate_rule"],
+            **scan["read_rules"],
+            **{name: value for name, value in chosen.items() if not isinstance(value, tuple)},
+            "min_qual": min_qual,
+        },
+        "files": files
+        | {name: [path.name for path in value] for name, value in chosen.items() if isinstance(value, tuple)},
+    }
+
+
+def _median_depth(bins: pd.DataFrame, column: str) -> float:
     """Over the targeted bases in bins that have reads."""
     if bins.empty:
         return 0.0
     return round(float(np.quantile(bins[column], 0.5, weights=bins["bases"], method="inverted_cdf")), 1)
 
 
-def listed_share(calls: pd.DataFrame) -> float | None:
+def of_sample(
+    evidence: Evidence, traits: SampleTraits, bins: pd.DataFrame, target_bases: int, callable_bases: int
+) -> dict[str, Any]:
+    return {
+        **traits.profile.summary(),
+        "contamination": traits.contamination,
+        "tumor_in_normal": traits.tumor_in_normal,
+        "maybe_swapped": traits.maybe_swapped,
+        "depth": _median_depth(bins, "tumor_depth"),
+        "normal_depth": _median_depth(bins, "normal_depth") if evidence.paired else None,
+        "target_bases": target_bases,
+        "callable_bases": callable_bases,
+        "reads": evidence.reads(0),
+        "normal_reads": evidence.reads(1) if evidence.paired else None,
+        "reads_outside_fasta": evidence.scan["reads_outside_fasta"],
+    }
+
+
+def _beyond_limit(oversized: pd.DataFrame) -> dict[str, Any]:
+    """Those that the normal lacks come first, then those on most fragments."""
+    table = oversized.assign(pos=oversized["pos"] + 1, inherited=oversized["normal_alt"] >= INHERITED_FRAGMENTS)
+    table = table.sort_values(["inherited", "alt_count"], ascending=[True, False], kind="stable")
+    alleles, breakpoints = table.dropna().astype({"length": int}), table[table["length"].isna()].drop(columns="length")
+    return {
+        "max_indel": MAX_INDEL,
+        "count": len(alleles),
+        "alleles": alleles.head(_MOST_OVERSIZED).to_dict("records"),
+        "breakpoints": breakpoints.head(_MOST_OVERSIZED).to_dict("records"),
+        "not_inherited": int((~table["inherited"]).sum()),
+    }
+
+
+def _listed_share(calls: pd.DataFrame) -> float | None:
     """Of the real SNVs that look heterozygous, the share that any resource lists."""
     fraction = calls["alt_count"] / calls["depth"]
-    real = (calls["filters"] & ~(NOT_SOMATIC | BIT["VariantCluster"]) == 0) & (calls["substitution"] < 6)
+    real = (
+        (calls["filters"] & ~(NOT_SOMATIC | BIT["VariantCluster"]) == 0)
+        & (calls["substitution"] < 6)
+        & (calls["end"] - calls["start"] == 1)
+    )
     heterozygous = real & fraction.between(0.4, 0.6)
-    listed = calls["population_af"].notna() | calls["in_panel"]
+    listed = calls["listed"] | calls["in_panel"]
     return round(float(listed[heterozygous].mean()), 4) if heterozygous.sum() >= _FEWEST_HETEROZYGOUS else None
 
 
-def count_calls(calls: pd.DataFrame, rows: np.ndarray, evidence: Evidence, callable_bases: int) -> dict[str, Any]:
+def of_calls(calls: pd.DataFrame, rows: np.ndarray, evidence: Evidence, callable_bases: int) -> dict[str, Any]:
     failed = calls["filters"].to_numpy()[rows]
     passed = calls.iloc[rows[failed == 0]]
     ref, alt = passed["ref"].str.len(), passed["alt"].str.len()
     snv, undecided = passed[(ref == 1) & (alt == 1)], int((passed["state"] == "undecided").sum())
     channels = (16 * snv["substitution"] + 4 * snv["base_before"] + snv["base_after"]).astype(int)
     fractions = np.histogram(passed["alt_count"] / passed["depth"], 50, (0, 1))[0]
-    oversized = evidence.read("oversized")
 
     def per_mb(count: int) -> float | None:
         return round(1e6 * count / callable_bases, 3) if callable_bases else None
@@ -58,11 +120,8 @@ def count_calls(calls: pd.DataFrame, rows: np.ndarray, evidence: Evidence, calla
             **{name: int((failed & (2 * bit - 1) == bit).sum()) for name, bit in BIT.items()},
             "PASS": len(passed),
         },
-        "beyond_limit": {
-            "max_indel": MAX_INDEL,
-            "count": len(oversized),
-            "alleles": oversized.assign(pos=oversized["pos"] + 1).head(_MOST_OVERSIZED).to_dict("records"),
-        },
+        "listed_heterozygous": _listed_share(calls),
+        "beyond_limit": _beyond_limit(evidence.read("oversized")),
         "spectrum": dict(zip(CHANNELS, np.bincount(channels, minlength=len(CHANNELS)), strict=True)),
         "allele_fractions": fractions,
     }  # fmt: skip

@@ -21,7 +21,7 @@ def command(threads: int, outdir: Path, **given: Any) -> None:
     from somacall.cli.results import Results
     from somacall.scan.plan import make_plan
     from somacall.scan.run import scan
-    from somacall.store.tables import Evidence
+    from somacall.store.evidence import Evidence
 
     reading, deciding = (options.settings_from(ScanSettings, given), options.settings_from(ClassifySettings, given))
     require_resource(deciding, reading.tumor, bool(reading.normal), bool(reading.germline_resource))

@@ -17,7 +17,7 @@ def command(folders: tuple[Path, ...], fasta: Path, threads: int, outdir: Path, 
     """Turn the evidence tables of `scan` into a VCF. It reads no alignments, so it is quick to run again."""
     from somacall.cli.results import Results
     from somacall.formats.reference import Reference
-    from somacall.store.tables import Evidence
+    from somacall.store.evidence import Evidence
 
     evidence = Evidence(folders, threads)
     results = Results(Reference(fasta), evidence.platform, evidence.intervals("targets"), given)

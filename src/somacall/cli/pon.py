@@ -29,7 +29,7 @@ def command(
     from somacall.scan.plan import make_plan
     from somacall.scan.pon import write_panel
     from somacall.scan.run import scan
-    from somacall.store.tables import Evidence
+    from somacall.store.evidence import Evidence
 
     count = len(reads) + len(scans)
     if count < (min_normals or 1):

@@ -31,7 +31,7 @@ def command(
     if counts:
         profile = estimate_profile(read_counts_table(counts), sex=sex, purity=purity)
     else:
-        from somacall.store.tables import Evidence
+        from somacall.store.evidence import Evidence
 
         scan = Evidence(list(evidence))
         profile = estimate_profile(

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from somacall.evidence.encoding import FLANK, PILEUP_WIDTH
-from somacall.evidence.events import is_snv
+from somacall.evidence.events import is_substitution
 from somacall.evidence.layout import RANK
 from somacall.evidence.loci import Loci
 from somacall.kernels import inline, kernel
@@ -74,7 +74,7 @@ def describe_context(loci: Loci, reference: NDArray[np.uint8], features: NDArray
         before, after = RANK[reference[pos - 1]] & 3, RANK[reference[pos + max(locus["tract"], removed)]] & 3
         row["base_before"], row["base_after"] = (3 - after, 3 - before) if flip else (before + 0, after + 0)
         row["length"] = added - removed
-        if is_snv(locus):
+        if is_substitution(locus):
             new = pool[locus["bases"]]
             other = 3 - RANK[new] if flip else RANK[new] + 0
             row["substitution"] = (0 if rank == 1 else 3) + other - (other > rank)

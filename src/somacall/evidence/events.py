@@ -10,23 +10,31 @@ from somacall.formats.records import ALIGNED, DELETE, INSERT, SKIP, SOFT_CLIP, b
 from somacall.kernels import inline, kernel
 
 SNV, INDEL, UNKNOWN, CLIP, SPLICE = range(5)  # an INDEL is any change of length; UNKNOWN is an N in the read
+# Until a window is rebuilt an SNV is one base; after that it may be a substitution of several.
 COUNTED, CONFIRMED, ECHO, DISPUTED, UNANCHORED = range(5)  # an ECHO is the mate's copy of a CONFIRMED event
-LONG_INDEL = 10  # from this size on, an indel is also sought in soft clips and in reads that start inside it
-MAX_TRACT = 350
+LONG_INDEL = 10  # from this size on, an aligner may clip an indel or spell it in several ways
+MAX_TRACT = 600
 POOL_START = 16  # a pool of inserted bases starts with the 16 codes, so an SNV's base is its own offset
 
 # `removed` reference bases from `pos` on are replaced by `added` bases, found at `bases` in a pool. `change`
 # names that replacement: the new base for an SNV, else a hash. A CLIP has its length in `added` and its
 # direction (1 for a read's right end, -1 for its left) in `removed`; `pos` and `query` are its first base's.
 ALLELE_FIELDS = [("change", "u8"), ("pos", "i4"), ("removed", "i4"), ("added", "i4"), ("bases", "i4")]
+# An event that was `rebuilt` may come `from_clip`, and its read may start `in_copy`: inside the duplicated bases.
+_FLAGS = [(name, "?") for name in ("rebuilt", "from_clip", "in_copy")]
 EVENT = np.dtype(
-    [*ALLELE_FIELDS, ("read", "i4"), ("query", "i4"), ("kind", "u1"), ("state", "u1"), ("from_clip", "?")], align=True
+    [*ALLELE_FIELDS, ("read", "i4"), ("query", "i4"), ("kind", "u1"), ("state", "u1"), *_FLAGS], align=True
 )
 
 
 @inline
 def is_snv(allele: np.void) -> bool:
     return allele["removed"] == 1 and allele["added"] == 1
+
+
+@inline
+def is_substitution(allele: np.void) -> bool:
+    return allele["removed"] == allele["added"]
 
 
 @inline
@@ -104,7 +112,8 @@ def settle(event: np.void, read: np.void, pool: NDArray[np.uint8], reference: ND
 
 @inline
 def _note(event: np.void, kind: int, read: int, pos: int, query: int, removed: int, added: int, bases: int) -> None:
-    event["kind"], event["state"], event["from_clip"] = kind, COUNTED, False
+    event["kind"], event["state"] = kind, COUNTED
+    event["rebuilt"] = event["from_clip"] = event["in_copy"] = False
     event["read"], event["pos"], event["query"] = read, pos, query
     event["removed"], event["added"], event["bases"], event["change"] = removed, added, bases, bases
 

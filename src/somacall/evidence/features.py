@@ -10,7 +10,6 @@ from somacall.evidence.context import describe_context, first_base, is_purine
 from somacall.evidence.encoding import FEATURE_ROW, FLANK, N_FEATURES, PILEUP_WIDTH
 from somacall.evidence.fragments import ALT, DISPUTED, OTHER, REF, Observations
 from somacall.evidence.loci import Loci, counted_at
-from somacall.evidence.long_indels import misfit
 from somacall.evidence.pile import LOW_MQ, Pile
 from somacall.evidence.statistics import fisher_phred, rank_sum, z_score
 from somacall.formats.records import FIRST, LAST, PAIRED, PROPER, REVERSE, SUPPLEMENTARY, base_at
@@ -34,8 +33,10 @@ _REALIGNED_READS = 32
 def _add(sums: np.void, row: np.void, read: np.void, locus: np.void, from_clip: bool) -> None:
     flag, size = read["flag"], read["hi"] - read["lo"]
     distance = max(min(locus["pos"] - read["lo"], read["hi"] - locus["pos"] - locus["tract"]), 0)
-    if from_clip or (row["allele"] == ALT and ev.is_long(locus)):
-        distance = min(row["query"], max(read["length"] - row["query"] - locus["added"], ev.LONG_INDEL))
+    if ev.is_long(locus):  # its junction is what a read must hold
+        distance = min(row["query"], read["length"] - row["query"])
+    elif from_clip:
+        distance = max(min(row["query"], read["length"] - row["query"] - locus["added"]), 0)
     quality, flank, mapq = float(row["quality"]), float(row["flank"]), float(min(read["mapq"], _TOP_MQ))
     end, noise = (float(min(distance, 100)), 100 * (read["last_event"] - read["first_event"] - row["allele"]) / size)
     sums["n"] += 1
@@ -165,6 +166,20 @@ def _describe_reads(
         )
 
 
+@kernel
+def _misfit(pile: Pile, read: np.void, query: int, pos: int, indel: np.void, shift: int) -> tuple[int, int]:
+    """Mismatches of the read around `query`, laid ungapped at `pos` on the reference and on the indel's sequence.
+
+    `shift` is 0 if the read is held in place left of the indel, and the indel's gain in length if right of it.
+    """
+    plain = altered = 0
+    for offset in range(max(-60, -query), min(60, read["length"] - query)):
+        base = base_at(pile.buffer, read, query + offset)
+        plain += base != pile.reference[pos + offset]
+        altered += base != ev.altered_base(indel, pile.pool, pile.reference, pos + offset + shift)
+    return plain, altered
+
+
 @inline
 def _commonest_indel(pile: Pile, first: int, last: int) -> int:
     """An event of the indel that most reads show between two positions, or -1 if no two agree."""
@@ -203,9 +218,7 @@ def _realign(pile: Pile, table: NDArray[np.void], seen: Observations, features: 
                     indel, pile.pool, pile.reference, pos + shift
                 ):
                     continue
-                plain, altered = misfit(
-                    read, pile.buffer, query - 60, query + 60, pos - query, indel, pile.pool, pile.reference, shift
-                )
+                plain, altered = _misfit(pile, read, query, pos, indel, shift)
                 if altered < plain:
                     moved += 1
                     break

@@ -23,9 +23,9 @@ OBSERVATION = np.dtype(
 FOREIGN = 3
 COUNT_NAMES = (
     "depth", "ref_count", "alt_count", "ref_reverse", "alt_reverse", "spanning", "hap_alt", "hap_depth",
-    "other_hap_alt", "other_hap_depth", "foreign", "foreign_alt", "next_shared",
+    "other_hap_alt", "other_hap_depth", "foreign", "foreign_alt",
 )  # fmt: skip
-COUNTS = np.dtype([("next_change", "u8"), *((name, "i4") for name in COUNT_NAMES)], align=True)
+COUNTS = np.dtype([(name, "i4") for name in COUNT_NAMES])
 
 
 class Observations(NamedTuple):
@@ -56,7 +56,7 @@ def _look(row: np.void, read: np.void, buffer: NDArray[np.uint8], locus: np.void
     query = min(max(query, 0), read["length"] - 1)
     at = read["qualities"]
     quality = buffer[np.uint64(at + query)]
-    if not ev.is_snv(locus):
+    if not ev.is_substitution(locus):
         quality = min(quality, buffer[np.uint64(at + max(query - 1, 0))])
     flank = quality
     for near in range(at + max(query - 3, 0), at + min(query + min(locus["tract"], 16) + 3, read["length"])):
@@ -104,20 +104,22 @@ def _assign(pile: Pile, table: NDArray[np.void], seen: Observations) -> None:
     )
     place_of = np.full(len(reads), -1, np.int64)
     for number, locus in enumerate(table):
-        first, snv = seen.first[number], ev.is_snv(locus)
+        first, substitution = seen.first[number], ev.is_substitution(locus)
         for place in range(first, seen.last[number]):
             place_of[reads[rows[place]["read"]]["fragment"]] = place
         for slot in range(starts[locus["pos"]], starts[locus["pos"] + 1]):
             event = events[order[slot]]
-            if event["kind"] > ev.UNKNOWN or event["state"] in (ev.ECHO, ev.UNANCHORED) or ev.is_snv(event) != snv:
+            if event["kind"] > ev.UNKNOWN or event["state"] in (ev.ECHO, ev.UNANCHORED):
+                continue
+            if ev.is_substitution(event) != substitution:
                 continue
             read = reads[event["read"]]
             same = event["change"] == locus["change"] and event["kind"] != ev.UNKNOWN
             place = place_of[read["fragment"]]
             if place < first:
-                if not (same and ev.is_long(event)):
+                if not (same and (event["rebuilt"] or (ev.is_long(event) and not substitution))):
                     continue
-                place = place_of[read["fragment"]] = seen.last[number]  # it shows the indel from beside it
+                place = place_of[read["fragment"]] = seen.last[number]  # it shows the allele from beside it
                 seen.last[number] += 1
                 rows[place]["allele"] = REF
             row = rows[place]
@@ -129,12 +131,40 @@ def _assign(pile: Pile, table: NDArray[np.void], seen: Observations) -> None:
                 row["allele"], row["event"] = OTHER, order[slot]
 
 
+@kernel
+def _inside_whole_alleles(pile: Pile, table: NDArray[np.void], seen: Observations) -> None:
+    """A read does not show the reference at a base that a whole allele of its own changes."""
+    number = 0
+    for index in pile.order:
+        event = pile.events[index]
+        if not (event["rebuilt"] and event["removed"] and ev.supports(event)):
+            continue
+        while number < len(table) and table[number]["pos"] < event["pos"]:
+            number += 1
+        for inner in range(number, len(table)):
+            pos = table[inner]["pos"]
+            if pos >= event["pos"] + event["removed"]:
+                break
+            if (
+                ev.is_substitution(event)
+                and ev.altered_base(event, pile.pool, pile.reference, pos) == pile.reference[pos]
+            ):
+                continue
+            for row in seen.rows[seen.first[inner] : seen.last[inner]]:
+                if (
+                    row["allele"] == REF
+                    and pile.reads[row["read"]]["fragment"] == pile.reads[event["read"]]["fragment"]
+                ):
+                    row["allele"] = OTHER
+
+
 def observe(pile: Pile, loci: Loci) -> Observations:
     room = room_for(pile, loci.table)
     ends = np.cumsum(room)
     seen = Observations(np.empty(room.sum(), OBSERVATION), ends - room, ends - room)
     _cover(pile, loci.table, seen, ends)
     _assign(pile, loci.table, seen)
+    _inside_whole_alleles(pile, loci.table, seen)
     return seen
 
 
@@ -149,25 +179,16 @@ def count_bases(pile: Pile, seen: Observations) -> NDArray[np.int32]:
     return counts
 
 
-@inline
-def _following(pile: Pile, row: np.void, locus: np.void) -> np.uint64:
-    """The change that starts in a read just where the locus ends, or 0."""
-    if row["event"] + 1 < pile.reads[row["read"]]["last_event"]:
-        event = pile.events[row["event"] + 1]
-        if event["kind"] <= ev.INDEL and event["pos"] == locus["pos"] + locus["removed"]:
-            return event["change"]
-    return np.uint64(0)
-
-
 @kernel
 def count(pile: Pile, table: NDArray[np.void], seen: Observations) -> NDArray[np.void]:
-    """Fragment counts. `spanning` leaves out those too short to have shown an indel; `next_*` tell of the
-    change that most often follows the allele directly on the same reads."""
+    """Fragment counts. `spanning` leaves out those too short to have shown an indel."""
     counts, reads, rows = np.zeros(len(table), COUNTS), pile.reads, seen.rows
     tally = np.empty((4, 4), np.int32)  # haplotype by allele
     for number, locus in enumerate(table):
-        total, lead = counts[number], 0
-        overhang = 0 if ev.is_snv(locus) else OVERHANG
+        total, in_copy, crossed = counts[number], 0, locus["tract"] + 0
+        overhang = 0 if ev.is_substitution(locus) else OVERHANG
+        if ev.is_long(locus):  # its junction is enough
+            crossed = max(crossed - max(locus["removed"], locus["added"]), 0) if crossed >= locus["added"] else 0
         tally[:] = 0
         for place in range(seen.first[number], seen.last[number]):
             row = rows[place]
@@ -177,20 +198,19 @@ def count(pile: Pile, table: NDArray[np.void], seen: Observations) -> NDArray[np
             if row["allele"] == ALT:
                 total["alt_reverse"] += reverse
                 total["spanning"] += 1
-                change = _following(pile, row, locus)
-                if lead == 0:  # Boyer and Moore's majority vote
-                    total["next_change"] = change
-                lead += 1 if change == total["next_change"] else -1
+                in_copy += pile.events[row["event"]]["in_copy"]
             else:
                 total["ref_reverse"] += reverse and row["allele"] == REF
-                total["spanning"] += spans(read, locus["pos"], locus["tract"], overhang)
-        for place in range(seen.first[number], seen.last[number] if total["next_change"] else 0):
-            if rows[place]["allele"] == ALT:
-                total["next_shared"] += _following(pile, rows[place], locus) == total["next_change"]
+                total["spanning"] += spans(read, locus["pos"], crossed, overhang)
         one, two, foreign = _sum(tally[1]), _sum(tally[2]), _sum(tally[FOREIGN])
         own = 1 if (tally[1, ALT], -one) >= (tally[2, ALT], -two) else 2
         total["depth"] = seen.last[number] - seen.first[number]
         total["ref_count"], total["alt_count"] = _sum(tally[:, REF]), _sum(tally[:, ALT])
+        # For each read that starts in a duplication and shows its junction, one ends there and passes for reference.
+        passing = min(in_copy, total["ref_count"])
+        total["ref_reverse"] -= total["ref_reverse"] * passing // max(total["ref_count"], 1)
+        total["depth"], total["ref_count"] = total["depth"] - passing, total["ref_count"] - passing
+        total["spanning"] = max(total["spanning"] - passing, total["alt_count"])
         total["hap_alt"], total["hap_depth"] = tally[own, ALT], one if own == 1 else two
         total["other_hap_alt"], total["other_hap_depth"] = tally[3 - own, ALT], two if own == 1 else one
         total["foreign_alt"], total["foreign"] = tally[FOREIGN, ALT], foreign
@@ -203,9 +223,22 @@ def _sum(four: NDArray[np.int32]) -> int:
 
 
 @inline
-def lot(read: np.void, salt: int) -> np.uint64:
+def random_rank(read: np.void, salt: int) -> np.uint64:
     """A fragment's place in a random order that depends on nothing but its name, its start and `salt`."""
     return mix(read["name"] + np.uint64(salt) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(read["start"]))
+
+
+@kernel
+def carriers(pile: Pile, seen: Observations, most: int) -> tuple[NDArray[np.int32], NDArray[np.uint32]]:
+    """Hashes of the names of up to `most` fragments with each allele, and where each allele's hashes start."""
+    edges, names = np.zeros(len(seen.first) + 1, np.int32), np.empty((seen.last - seen.first).sum(), np.uint32)
+    for number in range(len(seen.first)):
+        count = edges[number] + 0
+        for row in seen.rows[seen.first[number] : seen.last[number]]:
+            if row["allele"] == ALT and count - edges[number] < most:
+                names[count], count = pile.reads[row["read"]]["name"] >> np.uint64(32), count + 1
+        edges[number + 1] = count
+    return edges, names[: edges[-1]]
 
 
 @kernel
@@ -218,12 +251,12 @@ def thin(pile: Pile, seen: Observations, salts: NDArray[np.int64], wanted: NDArr
         for _ in range(wanted[number]):
             lowest = ~np.uint64(0)
             for place in range(first, last):
-                if rows[place]["allele"] == ALT and limit < lot(reads[rows[place]["read"]], salt) < lowest:
-                    lowest = lot(reads[rows[place]["read"]], salt)
+                if rows[place]["allele"] == ALT and limit < random_rank(reads[rows[place]["read"]], salt) < lowest:
+                    lowest = random_rank(reads[rows[place]["read"]], salt)
             limit = lowest
         kept = first
         for place in range(first, last):
-            if rows[place]["allele"] in (REF, OTHER) or lot(reads[rows[place]["read"]], salt) <= limit:
+            if rows[place]["allele"] in (REF, OTHER) or random_rank(reads[rows[place]["read"]], salt) <= limit:
                 rows[kept] = rows[place]
                 kept += 1
         seen.last[number] = kept

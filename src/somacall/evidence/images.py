@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from somacall.evidence import events as ev
 from somacall.evidence.encoding import IMAGE_CHANNELS
-from somacall.evidence.fragments import ALT, Observations, lot
+from somacall.evidence.fragments import ALT, Observations, random_rank
 from somacall.evidence.layout import RANK
 from somacall.evidence.loci import Loci
 from somacall.evidence.pile import Pile
@@ -21,19 +21,19 @@ _FEWEST_ALT_ROWS = 6
 
 @kernel
 def _choose(pile: Pile, rows: NDArray[np.void], height: int, boost: float) -> NDArray[np.void]:
-    """At most `height` fragments by lot, those with the allele first and `boost` times their due."""
-    lots, alts = np.empty(len(rows), np.uint64), 0
+    """At most `height` fragments at random, those with the allele first and `boost` times their due."""
+    ranks, alts = np.empty(len(rows), np.uint64), 0
     for place, row in enumerate(rows):
-        lots[place], alts = lot(pile.reads[row["read"]], 0), alts + (row["allele"] == ALT)
+        ranks[place], alts = random_rank(pile.reads[row["read"]], 0), alts + (row["allele"] == ALT)
     chosen = np.empty(min(len(rows), height), rows.dtype)
     due = int(alts * len(chosen) / max(len(rows), 1) * boost + 0.5)
     due = max(min(due, alts, len(chosen)), len(chosen) - (len(rows) - alts))
     for slot in range(len(chosen)):
         best = -1
         for place, row in enumerate(rows):
-            if lots[place] and (row["allele"] == ALT) == (slot < due) and (best < 0 or lots[place] < lots[best]):
+            if ranks[place] and (row["allele"] == ALT) == (slot < due) and (best < 0 or ranks[place] < ranks[best]):
                 best = place
-        chosen[slot], lots[best] = rows[best], 0
+        chosen[slot], ranks[best] = rows[best], 0
     return chosen
 
 
@@ -88,7 +88,7 @@ def _draw(
         query -= gains[offset] - (shades[offset] == _GAP)
     for offset in range(1, size):
         pos, query = first + offset, query + (shades[offset - 1] != _GAP)
-        repeats = _REPEATS if pos == locus["pos"] and ev.is_snv(locus) else 1
+        repeats = _REPEATS if pos == locus["pos"] and ev.is_substitution(locus) else 1
         for column in range(columns[offset - 1] + 1, columns[offset] + 1 if lo <= pos < hi else columns[offset - 1]):
             into = column - columns[offset - 1] - 1
             quality = pile.buffer[read["qualities"] + min(max(query + min(into, gains[offset]), 0), read["length"] - 1)]
@@ -108,7 +108,7 @@ def read_images(
     """Above `height` fragments they are sampled by name; a rare allele is enriched alike in both samples."""
     images, half = np.zeros((len(loci.table), height, width, IMAGE_CHANNELS), np.uint8), width // 2
     for number, locus in enumerate(loci.table):
-        snv, total = ev.is_snv(locus), counts[number]
+        snv, total = ev.is_substitution(locus), counts[number]
         due = total["alt_count"] * min(height / max(total["depth"], 1), 1.0)
         boost = max(min(_FEWEST_ALT_ROWS, total["alt_count"]) / max(due, 1e-9), 1.0)
         chosen = (

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from somacall.formats.intervals import Spans
 from somacall.formats.reference import Reference
 from somacall.kernels import kernel
 
-MAX_INDEL = 200  # longer alleles are counted, not called
-REACH = 600  # no read farther than this from a position has any bearing on it
-MARGIN = 1400  # reference kept on both sides of the reads
+MAX_INDEL = 550  # a duplication of 500 with untemplated bases; longer alleles are counted, not called
+REACH = 800  # no read farther than this from a position has any bearing on it
+MARGIN = 2000  # reference kept on both sides of the reads
 
 N = 15
 LETTERS = np.frombuffer(b"=ACMGRSVTWYHKDBN", np.uint8)  # BAM's base codes
@@ -59,6 +60,13 @@ class Layout:
         stretch = np.maximum(np.searchsorted(self.spans[:, 0], positions, "right") - 1, 0)
         start, end = self.spans[stretch, 0], self.spans[stretch, 1]
         return np.clip(positions, start, end) - start + self.offsets[stretch]
+
+    def first_inside(self, starts: NDArray[np.int64], ends: NDArray[np.int64], spans: Spans) -> NDArray[np.int64]:
+        """Of each local stretch, the first position that lies in the true `spans`; -1 if none does."""
+        true = self.true(starts)
+        following = np.append(spans[:, 0], np.iinfo(np.int32).max)[np.searchsorted(spans[:, 1], true, "right")]
+        first = starts + np.maximum(following - true, 0)
+        return np.where(first < ends, first, -1)
 
     def true(self, positions: NDArray[np.integer]) -> NDArray[np.int64]:
         stretch = np.searchsorted(self.offsets, positions, "right") - 1

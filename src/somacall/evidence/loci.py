@@ -4,10 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from somacall.evidence.events import ALLELE_FIELDS, POOL_START, SNV, is_snv, name_change, supports, tract
-from somacall.evidence.layout import CODES, LETTERS, MAX_INDEL, N
+from somacall.evidence.events import (
+    ALLELE_FIELDS,
+    LONG_INDEL,
+    POOL_START,
+    is_snv,
+    is_substitution,
+    name_change,
+    supports,
+    tract,
+)
+from somacall.evidence.layout import LETTERS, MAX_INDEL, N
 from somacall.evidence.pile import Pile, depth_at
 from somacall.formats.alleles import allele_key
 from somacall.kernels import inline, kernel
@@ -32,8 +41,8 @@ class Loci(NamedTuple):
 
 @inline
 def counted_at(locus: np.void) -> int:
-    """Depth is taken at an SNV's base, and at the base before any other allele."""
-    return locus["pos"] - (0 if is_snv(locus) else 1)
+    """Depth is taken at a substitution's first base, and at the base before any other allele."""
+    return locus["pos"] - (0 if is_substitution(locus) else 1)
 
 
 @kernel
@@ -48,7 +57,7 @@ def _suggest(pile: Pile, rule: CandidateRule, first: int, last: int, only_snvs: 
         distinct = 0
         for place in range(starts[pos], starts[pos + 1]):
             event = events[order[place]]
-            if supports(event) and (event["kind"] == SNV or not only_snvs):
+            if supports(event) and (is_snv(event) or not only_snvs):
                 slot = 0
                 while slot < distinct and events[examples[slot]]["change"] != event["change"]:
                     slot += 1
@@ -83,14 +92,12 @@ def snv_loci(positions: NDArray[np.int64], codes: NDArray[np.int64]) -> Loci:
     return Loci(table, _CODES)
 
 
-def given_loci(
-    positions: NDArray[np.int64], removed: NDArray[np.int64], added: list[str], reference: NDArray[np.uint8]
-) -> Loci:
-    """Loci for trimmed, left-aligned changes: `removed` bases from each position on give way to `added`."""
-    table = np.zeros(len(positions), LOCUS)
+def given_loci(positions: ArrayLike, removed: ArrayLike, added: list[bytes], reference: NDArray[np.uint8]) -> Loci:
+    """Loci for trimmed, left-aligned changes: `removed` bases from each position on give way to the codes `added`."""
+    table = np.zeros(len(added), LOCUS)
     table["pos"], table["removed"], table["added"] = positions, removed, [len(bases) for bases in added]
     table["bases"] = np.cumsum(table["added"]) - table["added"]
-    pool = np.frombuffer(bytearray("".join(added), "ascii").translate(CODES), np.uint8)
+    pool = np.frombuffer(bytearray().join(added), np.uint8)
     _describe(table, pool, reference)
     return Loci(table, pool)
 
@@ -139,6 +146,12 @@ class Spelling(NamedTuple):
 def anchors(table: NDArray[np.void]) -> NDArray[np.bool_]:
     """A VCF writes the base before a plain insertion or deletion."""
     return (table["removed"] == 0) | (table["added"] == 0)
+
+
+def touched(table: NDArray[np.void]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """From each allele's position in a VCF to the end of what it removes or, if long, duplicates."""
+    length = np.where(table["added"] >= LONG_INDEL, table["tract"], table["removed"])
+    return table["pos"].astype(np.int64) - anchors(table), table["pos"].astype(np.int64) + length
 
 
 def spell(loci: Loci, reference: NDArray[np.uint8]) -> Spelling:

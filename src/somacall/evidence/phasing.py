@@ -23,6 +23,7 @@ class Haplotypes(NamedTuple):
     """Read r in tile t has slot r + shifts[t]. Its score is its votes for haplotype 1 less those for 2."""
 
     shifts: NDArray[np.int64]
+    reads: NDArray[np.int64]  # per tile: its first read, and the one after its last
     scores: NDArray[np.int16]
     votes: NDArray[np.int16]
     foreign: NDArray[np.bool_]
@@ -151,11 +152,11 @@ def phase(
     last_read = np.maximum(np.searchsorted(reads["lo"], (tile + 1) * TILE), first_read)
     site_range = np.searchsorted(sites["pos"], [tile * TILE - REACH, (tile + 1) * TILE + REACH])
     ends = np.cumsum(last_read - first_read)
-    shifts = np.zeros(-(-last // TILE), np.int64)
-    shifts[tile] = ends - last_read
+    shifts, ranges = np.zeros(-(-last // TILE), np.int64), np.zeros((-(-last // TILE), 2), np.int64)
+    shifts[tile], ranges[tile] = ends - last_read, np.column_stack([first_read, last_read])
     slots, n = int(ends[-1]) if len(ends) else 0, len(sites)
     result = Haplotypes(
-        shifts, np.zeros(slots, np.int16), np.zeros(slots, np.int16), np.zeros(slots, bool),
+        shifts, ranges, np.zeros(slots, np.int16), np.zeros(slots, np.int16), np.zeros(slots, bool),
         sites, np.zeros(n, np.int8), np.full(n, -1, np.int32), np.zeros(n, np.int8),
     )  # fmt: skip
     _phase(reads, seen, min_share, np.column_stack([tile, first_read, last_read, *site_range]), result)
@@ -163,7 +164,7 @@ def phase(
 
 
 @kernel
-def tag(haplotypes: Haplotypes, table: NDArray[np.void], at: NDArray[np.int32], seen: Observations) -> None:
+def tag(haplotypes: Haplotypes, table: NDArray[np.void], at: NDArray[np.int64], seen: Observations) -> None:
     """Give each observation its read's haplotype in the tile of `at`, leaving out the locus's own vote."""
     sites, site = haplotypes.sites, 0
     for number, locus in enumerate(table):
@@ -173,9 +174,11 @@ def tag(haplotypes: Haplotypes, table: NDArray[np.void], at: NDArray[np.int32], 
         for other in range(site, min(site + 3, len(sites))):
             if sites[other]["pos"] == locus["pos"] and sites[other]["change"] == locus["change"]:
                 side = haplotypes.sides[other]
-        shift = haplotypes.shifts[at[number] // TILE]
+        shift, (first_read, last_read) = haplotypes.shifts[at[number] // TILE], haplotypes.reads[at[number] // TILE]
         for place in range(seen.first[number], seen.last[number]):
             row = seen.rows[place]
+            if not first_read <= row["read"] < last_read:
+                continue
             slot, own = row["read"] + shift, side * _vote(row)
             score, votes = haplotypes.scores[slot] - own, haplotypes.votes[slot] - abs(own)
             if haplotypes.foreign[slot]:

@@ -5,9 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from somacall.evidence import long_indels
 from somacall.evidence.events import (
-    CLIP,
     CONFIRMED,
     COUNTED,
     DISPUTED,
@@ -136,7 +134,7 @@ def _index(
         starts[event["pos"] + 1] += 1
 
 
-def pile_up(reads: NDArray[np.void], buffer: NDArray[np.uint8], layout: Layout, long_reads: bool) -> Pile:
+def pile_up(reads: NDArray[np.void], buffer: NDArray[np.uint8], layout: Layout) -> Pile:
     reference, packed = layout.bases, pack(layout.bases)
     bases, longest = _place(reads, layout.spans, layout.offsets)
     room, count = bases // 32 + longest + 64, -1
@@ -144,17 +142,16 @@ def pile_up(reads: NDArray[np.void], buffer: NDArray[np.uint8], layout: Layout, 
         events, pool = np.empty(room, EVENT), np.empty(room, np.uint8)
         count, pooled = find_events(reads, buffer, reference, packed, events, pool)
         room *= 4
-    events = events[:count]
-    if not long_reads:
-        clips = np.count_nonzero(events["kind"] == CLIP)
-        found, pool = pool[:pooled], np.empty(pooled + clips * long_indels.POOL_PER_CLIP, np.uint8)
-        pool[:pooled] = found
-        pooled = long_indels.realign_clips(events, reads, buffer, reference, pool, pooled)
-    pool = pool[:pooled]
-    alleles, support = long_indels.distinct_long(events)
-    long_indels.gather(events, alleles, support, reads, buffer, reference, pool, long_reads)
+    return indexed(reads, buffer, reference, events[:count], pool[:pooled])
+
+
+def indexed(
+    reads: NDArray[np.void], buffer: NDArray[np.uint8], reference: NDArray[np.uint8], events: NDArray[np.void],
+    pool: NDArray[np.uint8],
+) -> Pile:  # fmt: skip
+    """The pile of these events, once overlapping mates are reconciled."""
     _reconcile(reads, events, pool, reference)
-    order, starts = np.empty(count, np.int32), np.zeros(len(reference) + 2, np.int32)
+    order, starts = np.empty(len(events), np.int32), np.zeros(len(reference) + 2, np.int32)
     coverage = np.zeros((len(reference), 4), np.int32)
     _index(reads, events, order, starts, coverage)
     return Pile(reads, buffer, reference, events, pool, order, starts, coverage)

@@ -45,7 +45,7 @@ def _tally_events(pile: Pile, pos: int, carries: NDArray[np.int32], number: int,
             0 if event["kind"] == ev.SNV else 1 + (event["removed"] > event["added"]),
         )
         if kind == 0:
-            column[_BASES + 4 * strand + RANK[event["change"]]] += 1
+            column[_BASES + 4 * strand + RANK[pile.pool[event["bases"]]]] += 1
             column[_POOR] += pile.buffer[read["qualities"] + event["query"]] < 15
         else:
             column[(_INSERTION if kind == 1 else _DELETION) + strand] += 1

@@ -27,6 +27,10 @@ class Window:
     normal: Pile | None
     long_reads: bool
 
+    @property
+    def piles(self) -> list[Pile]:
+        return [self.tumor] if self.normal is None else [self.tumor, self.normal]
+
     def true_spans(self, spans: NDArray[np.int64]) -> NDArray[np.int64]:
         return np.column_stack([self.layout.true(spans[:, 0]), self.layout.true(spans[:, 1] - 1) + 1])
 
@@ -72,6 +76,6 @@ def walk(
             local = layout.local(np.clip(targets, start, end))
             local = local[local[:, 1] > local[:, 0]]
             if len(local):
-                piles = [pile_up(stream.reads, stream.buffer, layout, long_reads) for stream in streams]
+                piles = [pile_up(stream.reads, stream.buffer, layout) for stream in streams]
                 yield Window(contig, local, layout, piles[0], piles[1] if len(piles) > 1 else None, long_reads)
         start = end

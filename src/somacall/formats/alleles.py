@@ -134,6 +134,19 @@ def _spelled_out(variants: pd.DataFrame) -> NDArray[np.bool_]:
     return to_numpy(pc.ascii_is_alpha(both))
 
 
+def changed_spans(variants: pd.DataFrame) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The start and end of the bases that each normalized allele replaces; one base where it has no REF."""
+    pos, ref, alt = variants["pos"].to_numpy(np.int64), variants["ref"].str, variants["alt"].str
+    anchored = ((ref.len() != alt.len()) & (ref[:1] == alt[:1])).to_numpy(bool)
+    return pos + anchored, pos + np.maximum(ref.len().to_numpy(np.int64), 1)
+
+
+def kinds_of(variants: pd.DataFrame) -> dict[str, NDArray[np.bool_]]:
+    """Which variants go to the SNV model, as multi-base substitutions do, and which to the indel model."""
+    is_indel = (variants["ref"].str.len() != variants["alt"].str.len()).to_numpy()
+    return {"snv": ~is_indel, "indel": is_indel}
+
+
 def normalize(variants: pd.DataFrame, reference: Reference | None) -> pd.DataFrame:
     """The same rows, index and other columns, with pos, ref and alt trimmed and left-aligned.
 

@@ -21,6 +21,11 @@ def in_population(frequency: ArrayLike, somatic: ArrayLike) -> NDArray[np.bool_]
     return ~(np.asarray(frequency, np.float32) < MIN_POPULATION_FREQUENCY) & ~np.asarray(somatic, bool)
 
 
+def listed_in_population(population_af: NDArray[np.floating]) -> NDArray[np.bool_]:
+    """The same for the evidence tables' column, which is NaN if unlisted and -1 if listed with no frequency."""
+    return ~np.isnan(population_af) & in_population(np.where(population_af < 0, np.nan, population_af), False)
+
+
 class Sites(NamedTuple):
     """Normalized alleles. Those that `distinct` returns are sorted by position, as `find` needs."""
 
@@ -41,13 +46,17 @@ class Sites(NamedTuple):
         """The row of each allele, or -1. Without `key`, the position's likeliest germline allele."""
         first, last = np.searchsorted(self.pos, pos), np.searchsorted(self.pos, pos, side="right")
         rank = 2 * self.population + np.nan_to_num(self.frequency) if key is None else self.frequency
-        found, asked = np.full(len(pos), -1), np.flatnonzero(first < last)
-        while asked.size:
-            row = first[asked]
-            hit = (found[asked] < 0) | (rank[row] > rank[found[asked]]) if key is None else self.key[row] == key[asked]
-            found[asked[hit]] = row[hit]
-            first[asked] += 1
-            asked = asked[first[asked] < last[asked]]
+        found, pending = np.full(len(pos), -1), np.flatnonzero(first < last)
+        while pending.size:
+            row = first[pending]
+            hit = (
+                (found[pending] < 0) | (rank[row] > rank[found[pending]])
+                if key is None
+                else self.key[row] == key[pending]
+            )
+            found[pending[hit]] = row[hit]
+            first[pending] += 1
+            pending = pending[first[pending] < last[pending]]
         return found
 
 

@@ -96,6 +96,18 @@ def base_at(buffer: NDArray[np.uint8], read: np.void, query: int) -> int:
     return buffer[read["bases"] + (query >> 1)] >> (0 if query & 1 else 4) & 15
 
 
+@kernel
+def query_at(buffer: NDArray[np.uint8], read: np.void, offset: int) -> int:
+    """The place in a read of the base aligned `offset` after its start; in a gap, that of the next base."""
+    query = 0
+    for step in range(read["n_cigar"]):
+        kind, size = operation_at(buffer, read["cigar"] + 4 * step)
+        if ON_REFERENCE >> kind & 1 and offset < size:
+            return query + offset * (ON_READ >> kind & 1)
+        offset, query = offset - size * (ON_REFERENCE >> kind & 1), query + size * (ON_READ >> kind & 1)
+    return query
+
+
 @inline
 def admit(
     record: np.void, data: NDArray[np.uint8], rules: ReadRules, read: np.void, buffer: NDArray[np.uint8], used: int

@@ -51,6 +51,10 @@ class Bundle:
         return self.card["platform"]
 
     @property
+    def is_shipped(self) -> bool:
+        return self.folder.parent == SHIPPED
+
+    @property
     def min_qual(self) -> float:
         return self.card["min_qual"]
 

@@ -77,6 +77,12 @@ class FinalForest:
         return expit(sum(term * weight for term, weight in zip(terms.T, self.blend, strict=True)))
 
 
+def stored_probability(table: pd.DataFrame) -> NDArray[np.float64]:
+    """The probability behind QUAL where an earlier release's networks gave the scores, and their forest is gone."""
+    screen, pileup = logit(table["screen"]), logit(table["pileup"])
+    return expit(np.where(np.isnan(pileup), screen, (screen + pileup) / 2))
+
+
 def real_probability(bundle: Bundle, table: pd.DataFrame, medians: Mapping[str, Any]) -> NDArray[np.float64]:
     """The probability behind QUAL. Candidates that the networks skipped keep the screen's."""
     probability = table["screen"].to_numpy(np.float64, copy=True)

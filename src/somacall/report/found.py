@@ -24,7 +24,7 @@ KINDS = {
     "refilter": ("refilter_summary.json", {"cutoffs", "samples"}),
 }
 _PREDICTIONS = "predictions.tsv"
-_TEXT_COLUMNS = ("chrom", "ref", "alt", "name", "filter", "gene", "query")
+_TEXT_COLUMNS = ("chrom", "ref", "alt", "name", "filter", "record", "gene", "query")
 
 
 @dataclass(frozen=True)

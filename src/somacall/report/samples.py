@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
+from somacall.classify.thresholds import NOT_FOUND_POWER, WELL_POWERED
 from somacall.report import markup
 from somacall.report.chapter import Chapter, pictures
 from somacall.report.found import Output
 
-_WELL_POWERED = 0.9
 _WEAKEST_TARGETS = 25
 _SPECTRUM_COLORS = ("#1ebff0", "#050708", "#e62725", "#cbcacb", "#a1cf64", "#edc8c5")  # COSMIC's, by convention
 _FUNNEL_COLORS = (
@@ -148,15 +148,16 @@ def _add_sensitivity(chapter: Chapter, samples: Sequence[Output]) -> None:
     hotspots = {sample.name: sample.table("hotspots.tsv") for sample in samples}
     hotspots = {name: table for name, table in hotspots.items() if len(table)}
     chapter.table(
-        "Hotspots called or filtered",
-        "Known drivers that the reads show. `somacall explain` says why one was filtered.",
+        "Hotspots that the reads show",
+        "Known drivers, called or not. `somacall explain` says why one was not.",
         (row for name, table in hotspots.items() for row in _seen(name, table)),
         "The reads show no hotspot's allele." if hotspots else "No hotspot is listed for this reference.",
     )
     chapter.table(
         "Hotspots by outcome",
-        f"*Absent*: a clonal mutation would have been called at least {_WELL_POWERED:.0%} of the time. "
-        "*Not found, low power* and *not assessed* (too few reads) do not rule one out.",
+        f"*Absent*: a clonal mutation would have been called at least {NOT_FOUND_POWER:.0%} of the time. "
+        "*Not found, low power* and *not assessed* (too few reads) do not rule one out. *Below threshold*: more reads "
+        "than errors explain, but no call. *Other allele*: a different call changes the same bases.",
         ({"Sample": name, **_outcomes(table)} for name, table in hotspots.items()),
     )
     chapter.each(
@@ -174,7 +175,7 @@ def _add_sensitivity(chapter: Chapter, samples: Sequence[Output]) -> None:
     )
     chapter.each(
         "Weakest targets",
-        f"Up to {_WEAKEST_TARGETS} targets whose SNV power is under {_WELL_POWERED}. `ID.targets.tsv` has them all.",
+        f"Up to {_WEAKEST_TARGETS} targets whose SNV power is under {WELL_POWERED}. `ID.targets.tsv` has them all.",
         samples,
         lambda sample: _weakest(sample.table("targets.tsv")),
     )
@@ -185,7 +186,7 @@ def _variant(row: Any) -> str:
 
 
 def _seen(name: str, hotspots: pd.DataFrame) -> Iterator[dict[str, Any]]:
-    for row in hotspots[hotspots["status"].isin(["called", "filtered"])].itertuples():
+    for row in hotspots[hotspots["status"].isin(["called", "filtered", "below_threshold"])].itertuples():
         yield {
             "Sample": name, "Hotspot": row.name, "Variant": _variant(row), "Status": row.status, "Filter": row.filter,
             "Allele": row.alt_count, "Depth": row.depth, "Fraction": round(row.alt_count / max(row.depth, 1), 3),
@@ -193,14 +194,15 @@ def _seen(name: str, hotspots: pd.DataFrame) -> Iterator[dict[str, Any]]:
 
 
 def _outcome(hotspots: pd.DataFrame) -> pd.Series:
-    missing, strong = hotspots["status"] == "not_found", hotspots["power"] >= _WELL_POWERED
-    spelled = hotspots["status"].str.replace("_", " ").str.capitalize()
+    missing, strong = hotspots["status"] == "not_found", hotspots["power"] >= NOT_FOUND_POWER
+    spelled = hotspots["status"].replace("low_power", "not found, low power").str.replace("_", " ").str.capitalize()
     return spelled.mask(missing & strong, "Absent").mask(missing & ~strong, "Not found, low power")
 
 
 def _outcomes(hotspots: pd.DataFrame) -> dict[str, int]:
     counts = _outcome(hotspots).value_counts()
-    order = ("Called", "Filtered", "Absent", "Not found, low power", "Not assessed", "Outside targets")
+    seen = ("Called", "Filtered", "Below threshold", "Other allele")
+    order = (*seen, "Absent", "Not found, low power", "Not assessed", "Outside targets")
     return {outcome: counts.get(outcome, 0) for outcome in order}
 
 
@@ -235,5 +237,5 @@ def _weakest(targets: pd.DataFrame) -> str:
     return markup.table(
         {"Target": f"{row.chrom}:{row.start + 1}-{row.end}", "Assessed": f"{row.assessed:.1%}", "Depth": row.depth}
         | {"SNV power": row.snv_power, "Indel power": row.indel_power, "Detection limit": row.detection_limit}
-        for row in targets[targets["snv_power"] < _WELL_POWERED].nsmallest(_WEAKEST_TARGETS, "snv_power").itertuples()
+        for row in targets[targets["snv_power"] < WELL_POWERED].nsmallest(_WEAKEST_TARGETS, "snv_power").itertuples()
     )

@@ -5,28 +5,23 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from somacall.evidence import fragments, phasing
 from somacall.evidence.encoding import FEATURE_NAMES
 from somacall.evidence.features import describe
 from somacall.evidence.images import read_images
-from somacall.evidence.layout import MAX_INDEL
-from somacall.evidence.loci import CandidateRule, Loci, anchors, joined, snv_loci, spell, suggest
-from somacall.evidence.normal import surroundings
+from somacall.evidence.loci import CandidateRule, Loci, spell
+from somacall.evidence.normal import commonest_nearby
 from somacall.evidence.tensors import pileups
 from somacall.evidence.windows import Window
-from somacall.formats.intervals import inside
-from somacall.formats.population import Sites, in_population
-from somacall.scan.snps import frequencies
+from somacall.formats.population import listed_in_population
+from somacall.scan.alleles import Alleles
 
 _OBSERVATIONS_PER_BATCH = 2_000_000
 _THINNED_COUNTS = np.array([3, 3, 3, 4, 4, 4, 5, 5, 6, 6, 7, 8, 10, 12])  # weighted as errors are
-NO_LOCI = snv_loci(np.empty(0, np.int64), np.empty(0, np.int64))
-
-
-def listed_in_population(population_af: NDArray[np.floating]) -> NDArray[np.bool_]:
-    return ~np.isnan(population_af) & in_population(np.where(population_af < 0, np.nan, population_af), False)
+_MOST_CARRIERS = 2000
 
 
 def plainly_in_normal(columns: Any) -> NDArray[np.bool_]:
@@ -45,6 +40,7 @@ class Batch:
     counts: NDArray[np.void]
     features: NDArray[np.float32]
     columns: dict[str, Any]  # of the `candidates` table, but for features and scores
+    parts: dict[str, Any]  # the window's columns of the `parts` table
 
     def kinds(self) -> dict[str, NDArray[np.bool_]]:
         indel = self.loci.table["added"] != self.loci.table["removed"]
@@ -67,6 +63,13 @@ class Batch:
         columns = {name: values.take(rows) for name, values in {**self.columns, **more}.items()}
         return columns | dict(zip(FEATURE_NAMES, self.features[rows].T.copy(), strict=True))
 
+    def carriers(self, rows: NDArray[np.int64]) -> dict[str, Any]:
+        """The columns of the `carriers` table."""
+        molecules = pa.ListArray.from_arrays(
+            *fragments.carriers(self.window.tumor, self.seen.take(rows), _MOST_CARRIERS)
+        )
+        return {name: self.columns[name].take(rows) for name in ("pos", "ref", "alt")} | {"molecules": molecules}
+
     def thinned(self) -> dict[str, Any]:
         """Heterozygous population alleles, thinned to look like rare ones. This spoils the batch: do it last."""
         alt, depth = self.counts["alt_count"], self.counts["depth"]
@@ -82,47 +85,27 @@ class Batch:
         return columns | dict(zip(FEATURE_NAMES, features.T.copy(), strict=True))
 
 
-def find_loci(window: Window, rule: CandidateRule) -> tuple[Loci, dict[str, Any]]:
-    """What the reads suggest on the targets; and apart, the columns of alleles too long to call."""
-    first, last = window.bounds()
-    loci = suggest(window.tumor, rule, first, min(last + 1, len(window.layout.bases)))
-    table = loci.table
-    pos = table["pos"] - anchors(table)
-    wanted, too_long = inside(window.targets, pos), np.maximum(table["removed"], table["added"]) > MAX_INDEL
-    long = wanted & too_long
-    oversized = {
-        "pos": window.layout.true(pos[long]),
-        "length": (table["added"] - table["removed"])[long],
-        "alt_count": table["support"][long],
-    }
-    return loci.take(wanted & ~too_long), oversized
-
-
-def batches(
-    window: Window, found: Loci, asked: Loci | None, rule: CandidateRule, listed: Sites | None,
-    haplotypes: phasing.Haplotypes | None,
-) -> Iterator[Batch]:  # fmt: skip
-    loci, forced = joined(found, asked or NO_LOCI)
-    piles = [pile for pile in (window.tumor, window.normal) if pile is not None]
-    load = np.cumsum(sum(fragments.room_for(pile, loci.table) for pile in piles)) // _OBSERVATIONS_PER_BATCH
+def batches(alleles: Alleles, rule: CandidateRule, haplotypes: phasing.Haplotypes | None) -> Iterator[Batch]:
+    room = sum(fragments.room_for(pile, alleles.loci.table) for pile in alleles.window.piles)
+    load = np.cumsum(room) // _OBSERVATIONS_PER_BATCH
     for rows in np.split(np.arange(len(load)), np.flatnonzero(np.diff(load)) + 1) if len(load) else ():
-        yield _measure(window, loci.take(rows), forced[rows], rule, listed, haplotypes)
+        yield _measure(alleles, rows, rule, haplotypes)
 
 
 def _measure(
-    window: Window, loci: Loci, forced: NDArray[np.bool_], rule: CandidateRule, listed: Sites | None,
-    haplotypes: phasing.Haplotypes | None,
-) -> Batch:  # fmt: skip
+    alleles: Alleles, rows: NDArray[np.int64], rule: CandidateRule, haplotypes: phasing.Haplotypes | None
+) -> Batch:
+    window, loci = alleles.window, alleles.loci.take(rows)
     table, spelling = loci.table, spell(loci, window.layout.bases)
     seen = fragments.observe(window.tumor, loci)
     if haplotypes is not None:
-        phasing.tag(haplotypes, table, spelling.pos, seen)
+        phasing.tag(haplotypes, table, alleles.owned_at[rows], seen)
     counts = fragments.count(window.tumor, table, seen)
     pos, start = window.layout.true(spelling.pos), window.layout.true(table["pos"])
     depth, alt = counts["depth"], counts["alt_count"]
     columns: dict[str, Any] = {
         "pos": pos, "ref": spelling.ref, "alt": spelling.alt, "start": start, "end": start + table["removed"],
-        "change": table["change"], "asked": forced, "population_af": frequencies(listed, pos, spelling.key),
+        "forced": alleles.forced[rows], "population_af": alleles.population_af[rows],
         "candidate": (depth >= rule.min_depth) & (alt >= rule.min_alt) & (alt >= rule.min_fraction * depth - 1e-9),
         **{name: counts[name] for name in fragments.COUNTS.names or ()},
     }  # fmt: skip
@@ -130,13 +113,9 @@ def _measure(
     if window.normal is not None:
         in_normal = fragments.observe(window.normal, loci)
         normal = fragments.count(window.normal, table, in_normal)
-        respelled, nearby = surroundings(window.normal, table, window.long_reads).T
-        normal_alt = np.minimum(normal["alt_count"] + respelled, normal["depth"])
         columns |= {
-            "normal_depth": normal["depth"], "normal_alt": normal_alt, "normal_nearby": nearby,
-            "normal_ref": np.minimum(normal["ref_count"], normal["depth"] - normal_alt),
-            "normal_spanning": np.maximum(normal["spanning"], normal_alt),
+            "normal_depth": normal["depth"], "normal_ref": normal["ref_count"], "normal_alt": normal["alt_count"],
+            "normal_spanning": normal["spanning"], "normal_nearby": commonest_nearby(window.normal, table),
         }  # fmt: skip
-    return Batch(
-        window, loci, seen, in_normal, counts, describe(window.tumor, loci, seen, counts, window.long_reads), columns
-    )
+    features = describe(window.tumor, loci, seen, counts, window.long_reads)
+    return Batch(window, loci, seen, in_normal, counts, features, columns, alleles.parts)

@@ -17,7 +17,7 @@ _COUNTS = ["depth", "alt_count"]
 
 
 def _count(reader: Reader, task: Task) -> list[pd.DataFrame]:
-    found = (batch.columns for survey in reader.surveys(task) for batch in survey.batches)
+    found = (batch.columns for batch in reader.batches(task))
     names = ["pos", "ref", "alt", *_COUNTS]
     return [pd.DataFrame({name: columns[name] for name in names}).assign(chrom=task.contig) for columns in found]
 
@@ -26,7 +26,12 @@ def count_alleles(tumor: Path, fasta: Path, assay: str, threads: int, variants: 
     """`depth` and `alt_count` for each normalized chrom, pos, ref and alt; NaN for one too long to count."""
     plan, variants = make_plan(ScanSettings(tumor, fasta, assay=assay)), variants[ALLELE]
     targets = Intervals.of(variants["chrom"], variants["pos"], variants["pos"] + 1).on(plan.reference.lengths, fasta)
-    plan = replace(plan, settings=replace(plan.settings, genotype_only=True), targets=targets, asked=variants)
+    plan = replace(
+        plan,
+        settings=replace(plan.settings, genotype_only=True),
+        targets=targets,
+        forced=variants.assign(hotspot=False),
+    )
     none = variants[:0].assign(depth=0, alt_count=0)
     found = pd.concat([none, *(table for tables in each_task(plan, _count, threads) for table in tables)])
     counts = variants.merge(found.drop_duplicates(ALLELE), "left").fillna(0)

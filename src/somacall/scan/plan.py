@@ -20,7 +20,7 @@ from somacall.formats.records import ReadRules
 from somacall.formats.reference import Reference
 from somacall.formats.sites import SiteList
 from somacall.presets import ASSAYS, PLATFORMS
-from somacall.scan.forced import asked_sites
+from somacall.scan.forced import forced_sites
 from somacall.scan.settings import ScanSettings
 
 _TASK_REACH = 16_000_000  # sparse targets are gathered over at most this much of the genome
@@ -56,7 +56,7 @@ class Plan:
     platform: str
     targets: Intervals
     resource: SiteList | None
-    asked: pd.DataFrame
+    forced: pd.DataFrame
 
     @property
     def long_reads(self) -> bool:
@@ -155,9 +155,9 @@ def make_plan(settings: ScanSettings) -> Plan:
     reference = Reference(settings.fasta)
     samples, platform = _samples(settings, reference)
     targets = _targets(settings, reference)
-    asked = asked_sites(settings, reference, targets)
+    forced = forced_sites(settings, reference, targets)
     if settings.genotype_only:
-        given = asked[asked["genotype"]]
+        given = forced[forced["genotype"]]
         targets = targets.intersect(Intervals.of(given["chrom"], given["pos"], given["pos"] + 1))
     if samples[0].unread and not (settings.intervals or settings.region):
         unread = samples[0].unread
@@ -168,4 +168,4 @@ def make_plan(settings: ScanSettings) -> Plan:
     resource = None
     if settings.germline_resource:
         resource = SiteList(settings.germline_resource, reference, targets.padded(_PHASING_REACH))
-    return Plan(settings, reference, samples, platform, targets, resource, asked)
+    return Plan(settings, reference, samples, platform, targets, resource, forced)

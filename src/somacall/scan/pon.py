@@ -13,7 +13,7 @@ from somacall.formats.reference import Reference
 from somacall.formats.text import line_bytes
 from somacall.formats.vcf import ALLELE
 from somacall.formats.vcf_output import column_line, write_vcf
-from somacall.store.tables import Evidence
+from somacall.store.evidence import Evidence
 
 FORMAT_VERSION = 1
 

@@ -7,19 +7,25 @@ from typing import Any
 import numpy as np
 
 from somacall.evidence import phasing
+from somacall.evidence.layout import MAX_INDEL
 from somacall.evidence.windows import Window, spans_to_read, walk
-from somacall.formats.intervals import overlap
+from somacall.formats.intervals import merge_spans, overlap
 from somacall.formats.population import Sites
 from somacall.formats.stream import ReadStream
-from somacall.scan.candidates import NO_LOCI, Batch, batches, find_loci
-from somacall.scan.forced import AskedLoci
+from somacall.presets import ASSAYS
+from somacall.scan.alleles import Alleles, whole_alleles
+from somacall.scan.candidates import Batch, batches
+from somacall.scan.forced import ForcedSites
+from somacall.scan.oversized import oversized
 from somacall.scan.plan import Plan, Task
-from somacall.scan.snps import survey_snps
+from somacall.scan.snps import count_snps
+
+_NEIGHBOURS = 200
 
 
 @dataclass(frozen=True)
-class Survey:
-    window: Window
+class ScannedWindow:
+    alleles: Alleles
     sites: dict[str, Any]
     oversized: dict[str, Any]
     batches: Iterator[Batch]
@@ -27,30 +33,38 @@ class Survey:
 
 class Reader:
     def __init__(self, plan: Plan) -> None:
-        self.plan, self._asked = plan, AskedLoci(plan.asked)
+        self.plan, self._forced = plan, ForcedSites(plan.forced, plan.reference)
         self.streams = [ReadStream(s.path, s.index, plan.reference, plan.read_rules) for s in plan.samples]
 
     def close(self) -> None:
         for stream in self.streams:
             stream.close()
 
-    def surveys(self, task: Task) -> Iterator[Survey]:
+    def windows(self, task: Task) -> Iterator[ScannedWindow]:
         plan = self.plan
         for sample, stream in zip(plan.samples, self.streams, strict=True):
             stream.seek(sample.contigs.get(task.contig), spans_to_read(task.targets, plan.long_reads), task.tally_from)
         for window in walk(
             self.streams, plan.reference, task.contig, task.targets, plan.long_reads, plan.settings.window_bytes
         ):
-            listed = self._listed(window)
-            sites, haplotypes = survey_snps(window, listed)
-            found, oversized = find_loci(window, plan.rule)
-            found = NO_LOCI if plan.settings.genotype_only else found
-            asked = self._asked.within(task.contig, window.layout, window.targets)
-            yield Survey(window, sites, oversized, batches(window, found, asked, plan.rule, listed, haplotypes))
+            listed, targets, settings = self._listed(window), plan.targets.spans[task.contig], plan.settings
+            sites, haplotypes = count_snps(window, listed)  # before any SNP becomes part of a longer allele
+            forced = self._forced.within(window)
+            alleles = whole_alleles(
+                window, plan.platform, plan.rule, forced, listed, targets, not settings.genotype_only
+            )
+            too_long = oversized(alleles.window, plan.rule, targets, ASSAYS[settings.assay].shared_ends)
+            yield ScannedWindow(alleles, sites, too_long, batches(alleles, plan.rule, haplotypes))
+
+    def batches(self, task: Task) -> Iterator[Batch]:
+        for scanned in self.windows(task):
+            yield from scanned.batches
 
     def _listed(self, window: Window) -> Sites | None:
         if self.plan.resource is None:
             return None
         # Long reads are phased on sites far beyond the targets.
-        wanted = np.array([window.bounds(phasing.REACH)]) if window.long_reads else window.targets
-        return self.plan.resource.fetch(window.contig, overlap(window.true_spans(wanted), window.layout.reached))
+        wanted = window.true_spans(np.array([window.bounds(phasing.REACH)]) if window.long_reads else window.targets)
+        # An allele that touches a target may begin before it, and its neighbours lie on both sides.
+        wanted = merge_spans(wanted + np.array([-MAX_INDEL, _NEIGHBOURS]))
+        return self.plan.resource.fetch(window.contig, overlap(wanted, window.layout.reached))

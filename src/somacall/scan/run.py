@@ -14,17 +14,19 @@ from somacall import __version__
 from somacall.errors import InputError
 from somacall.evidence.coverage import BIN, bin_sums, callable_runs
 from somacall.evidence.windows import Window
+from somacall.formats.population import listed_in_population
 from somacall.formats.records import FATES
 from somacall.models.bundle import Bundle
 from somacall.models.final import SCORES
 from somacall.models.scoring import Scorer
-from somacall.scan.candidates import Batch, listed_in_population, plainly_in_normal
+from somacall.scan.candidates import Batch, plainly_in_normal
 from somacall.scan.plan import Plan, Task
 from somacall.scan.reader import Reader
 from somacall.scan.workers import each_task
-from somacall.store.tables import EvidenceWriter, as_table
+from somacall.store.schemas import as_table
+from somacall.store.writer import EvidenceWriter
 
-_WORTH_AN_IMAGE = 0.01  # of the pileup networks' probability
+_PLAUSIBLE = 0.01  # by the pileup networks: such an allele gets a read image, and its molecules are kept for phasing
 _REPEAT_COPIES = 3
 _NOTICEABLE = 0.2  # a fraction that someone looking at the reads would ask about
 _NETWORK_ROWS = 4096
@@ -37,20 +39,20 @@ class Findings:
     screened_out: int = 0
 
 
-def _scores(batch: Batch, scorer: Scorer) -> tuple[dict[str, NDArray[np.float32]], NDArray[np.bool_]]:
+def _scores(batch: Batch, scorer: Scorer, min_alt: int) -> tuple[dict[str, NDArray[np.float32]], NDArray[np.bool_]]:
     """Score the candidates, spending the networks only on those whose fate is open. Also: which the screen passed."""
     columns, paired = batch.columns, batch.in_normal is not None
     scores = np.full((len(SCORES), len(batch.features)), np.nan, np.float32)
     settled = plainly_in_normal(columns) if paired else listed_in_population(columns["population_af"])
-    passed = np.zeros(len(settled), bool)
+    passed, forced = np.zeros(len(settled), bool), columns["forced"] & (columns["alt_count"] >= min_alt)
     for kind, of_kind in batch.kinds().items():
         scores[0, of_kind] = scorer.screen(kind, batch.features[of_kind])
         passed |= of_kind & (scores[0] >= scorer.floor(kind))
-        in_doubt = np.flatnonzero(of_kind & columns["candidate"] & ((passed & ~settled) | columns["asked"]))
+        in_doubt = np.flatnonzero(of_kind & ((columns["candidate"] & passed & ~settled) | forced))
         for start in range(0, len(in_doubt), _NETWORK_ROWS):
             rows = in_doubt[start : start + _NETWORK_ROWS]
             scores[1:4, rows] = scorer.pileup(kind, batch.pileups(rows), batch.features[rows]).T
-            rows = rows[scores[3, rows] >= _WORTH_AN_IMAGE]
+            rows = rows[scores[3, rows] >= _PLAUSIBLE]
             if paired and len(rows) and scorer.has_images(kind):
                 scores[4, rows] = scorer.image(kind, batch.images(rows, getattr(scorer.bundle.image_shapes, kind)))
     return dict(zip(SCORES, scores, strict=True)), passed
@@ -60,7 +62,7 @@ def _too_many_to_keep(batch: Batch) -> NDArray[np.bool_]:
     """Long reads give tens of millions of such candidates a genome. Those that the screen rejects are only counted."""
     columns = batch.columns
     slippage = batch.kinds()["indel"] & (batch.feature("repeat_copies") >= _REPEAT_COPIES)
-    unremarkable = columns["candidate"] & ~columns["asked"] & np.isnan(columns["population_af"])
+    unremarkable = columns["candidate"] & ~columns["forced"] & np.isnan(columns["population_af"])
     return unremarkable & (slippage | (batch.feature("fraction") < _NOTICEABLE)) & batch.window.long_reads
 
 
@@ -87,17 +89,21 @@ def _scan_task(scorer: Scorer, reader: Reader, task: Task) -> Findings:
         if len(next(iter(columns.values()))):
             found.tables[name].append(as_table(name, task.contig, columns))
 
-    for survey in reader.surveys(task):
-        add("sites", survey.sites)
-        add("oversized", survey.oversized)
-        for name, columns in _depth_tables(survey.window, reader.plan.rule.min_depth).items():
+    for scanned in reader.windows(task):
+        add("sites", scanned.sites)
+        add("parts", scanned.alleles.parts)
+        add("oversized", scanned.oversized)
+        for name, columns in _depth_tables(scanned.alleles.window, reader.plan.rule.min_depth).items():
             add(name, columns)
-        for batch in survey.batches:
-            scores, passed = _scores(batch, scorer)
+        for batch in scanned.batches:
+            scores, passed = _scores(batch, scorer, reader.plan.rule.min_alt)
             columns = batch.columns
             noise = _too_many_to_keep(batch) & ~passed
             found.screened_out += int(noise.sum())
-            add("candidates", batch.table(np.flatnonzero(columns["asked"] | (columns["candidate"] & ~noise)), **scores))
+            add(
+                "candidates", batch.table(np.flatnonzero(columns["forced"] | (columns["candidate"] & ~noise)), **scores)
+            )
+            add("carriers", batch.carriers(np.flatnonzero(scores["pileup"] >= _PLAUSIBLE)))
             add("thinned", batch.thinned())
     found.fates = np.array([stream.fates for stream in reader.streams])
     return found
@@ -144,4 +150,4 @@ def scan(plan: Plan, bundle: Bundle, folder: Path, threads: int = 1) -> None:
                     "Align the reads from FASTQ or unaligned BAM, not FASTA",
                 )
         tallies = {"reads": reads, "screened_out": screened_out}
-        writer.finish(_describe(plan, bundle), plan.settings.shard, tallies, plan.asked, plan.targets)
+        writer.finish(_describe(plan, bundle), plan.settings.shard, tallies, plan.forced, plan.targets)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from somacall.evidence import fragments, phasing
-from somacall.evidence.layout import CODES, N
+from somacall.evidence.layout import CODES, Layout, N
 from somacall.evidence.loci import CandidateRule, Loci, snv_loci, spell, suggest
 from somacall.evidence.pile import Pile
 from somacall.evidence.windows import Window
@@ -19,20 +19,16 @@ _PLAIN = CandidateRule(1, 4, 0.15)
 _CODE_OF = np.frombuffer(CODES, np.uint8)
 
 
-def frequencies(listed: Sites | None, pos: NDArray[np.int64], key: NDArray[np.uint64]) -> NDArray[np.float32]:
+def frequencies(layout: Layout, listed: Sites | None, loci: Loci) -> NDArray[np.float32]:
     """The population frequency of each allele: NaN if unlisted or marked somatic, -1 if listed with none."""
-    found = np.full(len(pos), np.nan, np.float32)
+    found = np.full(len(loci.table), np.nan, np.float32)
     if listed is not None:
-        rows = listed.find(pos, key)
+        spelling = spell(loci, layout.bases)
+        rows = listed.find(layout.true(spelling.pos), spelling.key)
         hit = np.flatnonzero(rows >= 0)
         hit = hit[~listed.somatic[rows[hit]]]
         found[hit] = np.nan_to_num(listed.frequency[rows[hit]], nan=-1)
     return found
-
-
-def _frequencies(window: Window, listed: Sites | None, loci: Loci) -> NDArray[np.float32]:
-    spelling = spell(loci, window.layout.bases)
-    return frequencies(listed, window.layout.true(spelling.pos), spelling.key)
 
 
 def _codes(loci: Loci) -> NDArray[np.int64]:
@@ -45,7 +41,7 @@ def _choose(window: Window, listed: Sites | None) -> Loci:
     shown = suggest(window.tumor, _SHOWN if listed is not None or window.long_reads else _PLAIN, first, last, True)
     codes = [_codes(shown)]
     if listed is not None:
-        codes[0] = codes[0][~np.isnan(_frequencies(window, listed, shown))]
+        codes[0] = codes[0][~np.isnan(frequencies(window.layout, listed, shown))]
         common = np.flatnonzero((listed.frequency >= COMMON) & (listed.alt_base > 0))
         local = window.layout.local(listed.pos[common])
         wanted = inside(window.targets, local)
@@ -62,10 +58,10 @@ def _counts(pile: Pile, seen: fragments.Observations, sample: str) -> dict[str, 
     return {f"{sample}_ref": ref, f"{sample}_alt": alt, f"{sample}_other": other}
 
 
-def survey_snps(window: Window, listed: Sites | None) -> tuple[dict[str, Any], phasing.Haplotypes | None]:
+def count_snps(window: Window, listed: Sites | None) -> tuple[dict[str, Any], phasing.Haplotypes | None]:
     """The columns of the `sites` table, and for long reads their haplotypes."""
     loci, layout = _choose(window, listed), window.layout
-    seen, frequency = fragments.observe(window.tumor, loci), _frequencies(window, listed, loci)
+    seen, frequency = fragments.observe(window.tumor, loci), frequencies(window.layout, listed, loci)
     pos, links = layout.true(loci.table["pos"]), np.zeros(len(loci.table), np.int8)
     columns: dict[str, Any] = {"pos": pos, "population_af": frequency, "linked_to": np.full(len(pos), -1)}
     columns |= _counts(window.tumor, seen, "tumor")

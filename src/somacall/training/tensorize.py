@@ -14,9 +14,10 @@ from somacall.evidence.encoding import ImageShapes
 from somacall.formats.alleles import allele_keys, normalize, split_multibase
 from somacall.formats.assembly import check_assembly
 from somacall.formats.intervals import Intervals, read_bed, rows_by_contig
+from somacall.formats.population import listed_in_population
 from somacall.formats.reference import Reference
 from somacall.formats.vcf import ALLELE, read_vcf
-from somacall.scan.candidates import Batch, listed_in_population, plainly_in_normal
+from somacall.scan.candidates import Batch, plainly_in_normal
 from somacall.scan.plan import Plan, Task
 from somacall.scan.reader import Reader
 from somacall.scan.workers import each_task
@@ -62,7 +63,7 @@ def _identities(variants: Any) -> NDArray[np.uint64]:
 
 
 class _Alleles:
-    """The alleles of some VCFs, spelled as scan spells them."""
+    """The alleles of some VCFs, normalized."""
 
     def __init__(self, paths: list[Path], reference: Reference) -> None:
         tables = [pd.DataFrame({"chrom": [], "identity": np.empty(0, np.uint64)})]
@@ -71,7 +72,8 @@ class _Alleles:
             listed = vcf.records.loc[vcf.records["plain"] & vcf.records["filter"].str.contains(r"PASS|^\.$"), ALLELE]
             names = check_assembly(path, reference, vcf.lengths, listed, vcf.assembly)
             listed = listed.assign(chrom=listed["chrom"].map(names).astype("str")).dropna()
-            listed = split_multibase(normalize(listed, reference))
+            listed = normalize(listed, reference)
+            listed = pd.concat([listed, split_multibase(listed)])
             tables.append(listed[["chrom"]].assign(identity=_identities(listed)))
         table = pd.concat(tables)
         identity = table["identity"].to_numpy()
@@ -79,9 +81,16 @@ class _Alleles:
             name: np.sort(identity[rows]) for name, rows in rows_by_contig(table["chrom"], len(table)).items()
         }
 
-    def hold(self, contig: str, identities: NDArray[np.uint64]) -> NDArray[np.bool_]:
+    def _has(self, contig: str, identities: NDArray[np.uint64]) -> NDArray[np.bool_]:
         known = self._known.get(contig, identities[:0])
         return np.searchsorted(known, identities, "right") > np.searchsorted(known, identities)
+
+    def hold(self, batch: Batch) -> NDArray[np.bool_]:
+        """Which alleles are listed, whole or by all of their parts."""
+        contig, identities, parts = batch.window.contig, _identities(batch.columns), batch.parts
+        found = self._has(contig, _identities({name: parts[f"part_{name}"] for name in ALLELE[1:]}))
+        wholes = _identities(parts)
+        return self._has(contig, identities) | np.isin(identities, np.setdiff1d(wholes, wholes[~found]))
 
 
 class _Labeller:
@@ -96,14 +105,14 @@ class _Labeller:
     def examples(self, batch: Batch) -> list[_Examples]:
         labels, columns, contig = self.labels, batch.columns, batch.window.contig
         identity, in_normal = _identities(columns), batch.in_normal is not None and plainly_in_normal(columns)
-        somatic, germline = self.somatic.hold(contig, identity), self.germline.hold(contig, identity)
+        somatic, germline = self.somatic.hold(batch), self.germline.hold(batch)
         if not labels.germline:
             germline = (listed_in_population(columns["population_af"]) | in_normal) & (batch.feature("fraction") > 0.2)
         shares = np.array([*map(astuple, (labels.artifact_share, labels.germline_share, labels.somatic_share))], float)
         kept, weight = shares[np.where(somatic, 2, germline)].T
-        kept[self.hard.hold(contig, identity)] = 1
-        lots = np.random.default_rng([*self.sample.encode(), int(identity[0])]).random((2, len(identity)))
-        chosen = columns["candidate"] & (lots[0] < kept) & self.confident.contains(contig, columns["pos"])
+        kept[self.hard.hold(batch)] = 1
+        draws = np.random.default_rng([*self.sample.encode(), int(identity[0])]).random((2, len(identity)))
+        chosen = columns["candidate"] & (draws[0] < kept) & self.confident.contains(contig, columns["pos"])
         found = []
         for kind, of_kind in batch.kinds().items():
             rows = np.flatnonzero(chosen & of_kind)
@@ -112,14 +121,14 @@ class _Labeller:
             examples["group"] = f"{contig}:" + (examples["pos"] // _GROUP_BASES).astype("str")
             images = imaged = None
             if batch.in_normal is not None:
-                imaged = ((lots[1] < labels.imaged) & ~in_normal)[rows]
+                imaged = ((draws[1] < labels.imaged) & ~in_normal)[rows]
                 images = batch.images(rows[imaged], getattr(labels.image_shapes, kind))
             found.append(_Examples(kind, examples, batch.pileups(rows), images, imaged))
         return found
 
 
 def _task(labeller: _Labeller, reader: Reader, task: Task) -> list[_Examples]:
-    return [found for survey in reader.surveys(task) for batch in survey.batches for found in labeller.examples(batch)]
+    return [found for batch in reader.batches(task) for found in labeller.examples(batch)]
 
 
 def tensorize(plan: Plan, labels: Labels, folder: Path, threads: int = 1) -> dict[str, int]:

@@ -22,7 +22,7 @@ from somacall.models.bundle import FILES, Bundle, load_bundle, write_arrays, wri
 from somacall.models.final import INPUTS, MEDIAN_COLUMNS, forest_inputs, rows_by_kind, sample_medians
 from somacall.models.forests import MIN_PER_CLASS, ForestFit, ForestSettings, Labelled, fit_forest, has_both_classes
 from somacall.scan.candidates import plainly_in_normal
-from somacall.store.tables import DESCRIPTION, Evidence
+from somacall.store.evidence import DESCRIPTION, Evidence
 from somacall.training.curves import write_forest_curves
 
 log = logging.getLogger(__name__)

@@ -26,7 +26,8 @@ def _of_record(record: Record, min_qual: float) -> str:
     first, *others = record.filters
     limit = f" ({record.qual:g} < {min_qual:g})" if first == "LowQual" else ""
     more = f"; it also fails {', '.join(others)}" if others else ""
-    return f"is in {shown} but was filtered as {first}: {_MEANINGS[first]}{limit}{more}"
+    why = limit or "".join(f" ({reason})" for reason in record.reasons.get(first, []))
+    return f"is in {shown} but was filtered as {first}: {_MEANINGS[first]}{why}{more}"
 
 
 def _reason(fate: str, case: Case) -> str:
@@ -44,7 +45,11 @@ def _without_reads(case: Case) -> str:
 def _unheard(case: Case, finding: Finding) -> str:
     """A browser shows the allele on reads that do not count."""
     showing = {fate: bases[finding.allele.alt] for fate, bases in case.left_out["tumor"].items()}
-    if finding.allele.kind != "snv" or finding.allele.pos != case.question.pos or not any(showing.values()):
+    if (
+        len(finding.allele.ref + finding.allele.alt) > 2
+        or finding.allele.pos != case.question.pos
+        or not any(showing.values())
+    ):
         return ""
     reasons = "; ".join(f"{count:,} {_reason(fate, case)}" for fate, count in showing.items() if count)
     return f", and other reads that show it were left out ({reasons})"
@@ -68,23 +73,27 @@ def _not_written(case: Case, finding: Finding) -> str:
         return f"was not called: {support(*finding.counts)} show it, where {needs}{_unheard(case, finding)}"
     if rule["genotype_only"]:
         return f"was not assessed: it is not among the sites to genotype, though {support(*finding.counts)} show it"
-    if PLATFORMS[rule["platform"]].long_reads and finding["screen"] < (
-        floor := case.bundle.card["floors"][allele.kind]
-    ):
-        noise = "slippage in a repeat" if allele.kind == "indel" and finding["repeat_copies"] > 1 else "read errors"
+    slippage = allele.kind == "indel" and finding["repeat_copies"] > 1
+    if PLATFORMS[rule["platform"]].long_reads and case.run.summary["funnel"]["screened_out"]:
         return (
-            f"is in {support(*finding.counts)}, but the screen took it for {noise} "
-            f"({finding['screen']:.2g} < {floor:.2g}), so it is counted as screened_out and is not in the VCF"
+            f"is in {support(*finding.counts)}, but the screen took it for "
+            f"{'slippage in a repeat' if slippage else 'read errors'}, "
+            "so it is counted as screened_out and is not in the VCF"
         )
     return f"is in {support(*finding.counts)} of the reads given here, but the run has no record of it"
 
 
 def outcome(case: Case, finding: Finding) -> str:
     """What became of an allele, without the subject."""
-    if not finding.record:
-        return _not_written(case, finding)
-    part = f"is part of {finding.record.allele}, which " * finding.merged
-    return part + _of_record(finding.record, case.run.settings["min_qual"])
+    min_qual = case.run.settings["min_qual"]
+    if finding.record:
+        return _of_record(finding.record, min_qual)
+    for record in case.nearby:
+        if record.allele.holds(finding.allele) and record.counts[0][0] > finding.counts[0]:
+            return (
+                f"has no record of its own: its bases are part of {record.allele}, which {_of_record(record, min_qual)}"
+            )
+    return _not_written(case, finding)
 
 
 def _of_position(case: Case) -> str:
@@ -105,10 +114,8 @@ def _of_position(case: Case) -> str:
 
 def _sentence(case: Case) -> str:
     question = case.question
-    if whole := next((record for record in case.nearby if record.allele == question.allele), None):
-        return f"{whole.allele} {_of_record(whole, case.run.settings['min_qual'])}"
     if question.allele:
-        return "; ".join(f"{finding.allele} {outcome(case, finding)}" for finding in case.chosen)
+        return f"{question.allele} {outcome(case, case.chosen[0])}"
     lead = case.chosen[0] if case.chosen else None
     if case.oversized and not (lead and (lead.record or lead.counts[0] > case.oversized[0]["alt_count"])):
         pos, length, count = (case.oversized[0][key] for key in ("pos", "length", "alt_count"))
@@ -138,7 +145,7 @@ def _about_inputs(case: Case) -> Iterator[str]:
         now = (
             (finding.sighting.table["alt_count"][0], finding.sighting.table["depth"][0]) if finding.sighting else (0, 0)
         )
-        if finding.allele.simple and now != finding.counts:
+        if now != finding.counts and not (finding.record and "PartOfAllele" in finding.record.filters):
             yield (
                 f"These are not the reads that the run saw: it had {finding.allele} in {support(*finding.counts)}, "
                 f"and they have it in {support(*now)}."
@@ -151,8 +158,8 @@ def notes(case: Case) -> Iterator[str]:
         yield f"Trimmed and left-aligned, as the VCF writes it, the allele asked about is {question.allele}."
     elif not question.allele and case.chosen and (lead := case.chosen[0].allele).pos != question.pos:
         yield f"{lead} covers {question} or can be aligned there; the VCF writes an indel at its leftmost place."
-    told = [finding.record for finding in (case.chosen if question.allele else case.chosen[:1])]
-    passing = (f.record for f in case.findings if f.record and not f.record.filters and f.record not in told)
+    answered = [finding.record for finding in (case.chosen if question.allele else case.chosen[:1])]
+    passing = (f.record for f in case.findings if f.record and not f.record.filters and f.record not in answered)
     if others := dict.fromkeys(str(record.allele) for record in passing):
         yield f"Called at this position: {', '.join(others)}."
     if run.alone:

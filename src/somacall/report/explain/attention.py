@@ -21,9 +21,9 @@ def attention(bundle: Bundle, finding: Finding, sighting: Sighting) -> Iterator[
     if not (find_spec("torch") and find_spec("captum")):
         yield Section(title, ["This part needs the train extra. In a clone, run: pip install '.[train]'"])
         return
-    yield _pileup(bundle, sighting, title, used=not np.isnan(finding["pileup"]))
+    yield _pileup(bundle, sighting, title, used=finding.score("affirmative") is not None)
     if sighting.image is not None and bundle.has(sighting.allele.kind, "image"):
-        yield _image(bundle, sighting, sighting.image, used=not np.isnan(finding["image"]))
+        yield _image(bundle, sighting, sighting.image, used=finding.score("image") is not None)
 
 
 def _unused(used: bool) -> list[str]:

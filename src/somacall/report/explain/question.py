@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from somacall.errors import InputError
-from somacall.formats.alleles import normalize, split_multibase
+from somacall.formats.alleles import normalize
 from somacall.formats.intervals import parse_region
 from somacall.formats.reference import Reference
 
@@ -22,18 +22,17 @@ class Allele(NamedTuple):
         ref, alt = (f"{bases[:10]}...({len(bases)} bases)" if len(bases) > 24 else bases for bases in self[2:])
         return f"{self.chrom}:{self.pos + 1} {ref}>{alt}"
 
-    def parts(self) -> list["Allele"]:
-        """As scan counts it: the bases of a multi-base substitution apart."""
-        return [Allele(*row) for row in split_multibase(pd.DataFrame([self])).itertuples(index=False)]
-
     @property
     def kind(self) -> str:
         return "snv" if len(self.ref) == len(self.alt) else "indel"
 
-    @property
-    def simple(self) -> bool:
-        """One base, or a plain insertion or deletion. Any other record may have been merged from several."""
-        return len(self.ref) == len(self.alt) == 1 or self.ref == self.alt[0] or self.alt == self.ref[0]
+    def holds(self, other: "Allele") -> bool:
+        """Whether this replacement makes the other substitution too, or takes the place of the other's bases."""
+        offset = other.pos - self.pos
+        inside = offset >= -(other.kind == "indel") and offset + len(other.ref) <= len(self.ref)
+        if self == other or not inside or self.ref[0] == self.alt[0] or len(self.ref + self.alt) == 2:
+            return False
+        return self.kind == "indel" or self.alt[offset : offset + len(other.alt)] == other.alt
 
 
 @dataclass(frozen=True)

@@ -19,10 +19,12 @@ from somacall.evidence.loci import CandidateRule, spell
 from somacall.evidence.pile import Pile
 from somacall.formats.alignments import open_alignments
 from somacall.formats.records import FATES, REVERSE, fate
+from somacall.formats.vcf import ALLELE
 from somacall.report.explain.question import Allele, Question
-from somacall.scan.candidates import Batch, find_loci
+from somacall.scan.alleles import suggested
+from somacall.scan.candidates import Batch
 from somacall.scan.plan import Plan
-from somacall.scan.reader import Reader, Survey
+from somacall.scan.reader import Reader, ScannedWindow
 
 ROLES = ("tumor", "normal")
 FLANK = 40  # bases drawn on each side
@@ -49,34 +51,38 @@ class Sighting:
     image: NDArray[np.uint8] | None
 
 
-def _surveys(plan: Plan) -> Iterator[Survey]:
+def _windows(plan: Plan) -> Iterator[ScannedWindow]:
     with closing(Reader(plan)) as reader:
         for task in plan.tasks():
-            yield from reader.surveys(task)
+            yield from reader.windows(task)
 
 
 def discover(plan: Plan, question: Question) -> tuple[list[Allele], list[dict[str, int]]]:
     """Every allele that any read has on the position or could have there, and those too long to call."""
     alleles, oversized = [], []
-    for survey in _surveys(plan):
-        layout, (loci, too_long) = survey.window.layout, find_loci(survey.window, _ONE_READ)
+    for scanned in _windows(plan):
+        window = scanned.alleles.window
+        layout, loci = window.layout, suggested(window, _ONE_READ, window.bounds(), plan.targets.spans[window.contig])
         spelled, table = spell(loci, layout.bases), loci.table
         pos, end = layout.true(spelled.pos), layout.true(table["pos"]) + np.maximum(table["tract"], 1)
         for row in np.flatnonzero((pos <= question.pos) & (question.pos < end)):
             alleles.append(Allele(question.chrom, int(pos[row]), spelled.ref[row].as_py(), spelled.alt[row].as_py()))
-        oversized += pd.DataFrame(too_long).to_dict("records")
+        oversized += pa.table(scanned.oversized).to_pylist()
     return alleles, oversized
 
 
 def measure(plan: Plan, question: Question, alleles: Sequence[Allele], shapes: ImageShapes | None) -> list[Sighting]:
     """Those alleles that any read comes near; the position itself is among them, with the ALT N."""
-    asked = pd.DataFrame([*alleles, Allele(question.chrom, question.pos, "", "")])
-    plan = replace(plan, settings=replace(plan.settings, genotype_only=True), asked=asked)
+    position = Allele(question.chrom, question.pos, "", "")
+    forced = pd.concat([plan.forced, pd.DataFrame([*alleles, position]).assign(hotspot=False)], ignore_index=True)
+    plan = replace(plan, settings=replace(plan.settings, genotype_only=True), forced=forced)
+    wanted = {*(allele[1:] for allele in alleles), (question.pos, question.base, "N")}
     return [
         _sighting(batch, row, shapes)
-        for survey in _surveys(plan)
-        for batch in survey.batches
-        for row in range(len(batch.features))
+        for scanned in _windows(plan)
+        for batch in scanned.batches
+        for row, allele in enumerate(zip(*(batch.columns[name].tolist() for name in ALLELE[1:]), strict=True))
+        if allele in wanted
     ]
 
 
@@ -111,13 +117,11 @@ def _draw(pile: Pile, read: np.void, first: int, line: NDArray[np.uint8]) -> Non
     near = (own["kind"] <= events.UNKNOWN) & (own["pos"] + own["removed"] > first) & (own["pos"] < first + len(line))
     for event in own[near]:
         start, removed, added = event["pos"] - first, event["removed"], event["added"]
-        mark = (
-            INSERTED
-            if added > removed
-            else DELETED
-            if added < removed
-            else FIRST_BASE + RANK[pile.pool[event["bases"]]]
-        )
+        if added == removed:
+            for offset in range(max(-start, 0), min(added, len(line) - start)):
+                line[start + offset] = FIRST_BASE + RANK[pile.pool[event["bases"] + offset]]
+            continue
+        mark = INSERTED if added > removed else DELETED
         line[max(start, 0) : start + max(removed, 1)] = mark
 
 

@@ -7,10 +7,10 @@ from typing import Any
 from urllib.parse import unquote
 
 import pandas as pd
-import pyarrow.parquet as pq
 import pysam
 
 from somacall.classify.chain import classify
+from somacall.classify.output import write_vcf
 from somacall.classify.panels import Panels
 from somacall.classify.settings import ClassifySettings
 from somacall.errors import InputError
@@ -22,7 +22,7 @@ from somacall.report.found import Output, find_outputs
 from somacall.scan.plan import make_plan
 from somacall.scan.run import scan
 from somacall.scan.settings import ScanSettings
-from somacall.store.tables import Evidence
+from somacall.store.evidence import Evidence
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,14 @@ class Record:
     filters: list[str]  # empty if it passes
     info: dict[str, str]  # as written; "" for a flag
     counts: list[tuple[int, int]]  # the allele's fragments and the depth: in the tumor, then in any normal
+
+    @property
+    def reasons(self) -> dict[str, list[str]]:
+        """By filter, why it fired."""
+        found: dict[str, list[str]] = {}
+        for name, _, reason in (item.partition(":") for item in self.info.get("REASONS", "").split(",") if item):
+            found.setdefault(name, []).append(reason.replace("_", " "))
+        return found
 
     @classmethod
     def parse(cls, line: str) -> "Record":
@@ -75,9 +83,7 @@ class Run:
         """The allele's row among the evidence's candidates, or no row."""
         if not self.evidence:
             return pd.DataFrame()
-        files = [folder / "candidates.parquet" for folder in self.evidence.folders]
-        same = [(name, "==", value) for name, value in allele._asdict().items()]
-        return pq.read_table(files, filters=same, partitioning=None).to_pandas()
+        return self.evidence.candidate(*allele)
 
     def rows_at(self, table: str, chrom: str, pos: int, first: int) -> pd.DataFrame:
         """The rows of a table of spans that hold a position; `first` is the number of a contig's first base there."""
@@ -119,5 +125,6 @@ def run_alone(settings: ScanSettings, model: Path | None, folder: Path) -> Run:
     bundle, name = load_bundle(model, plan.platform), plan.samples[0].name
     scan(plan, bundle, folder / "evidence")
     evidence, panels = Evidence([folder / "evidence"]), Panels(deciding, plan.reference, plan.targets)
-    summary = classify(evidence, plan.reference, bundle, panels, deciding, folder / f"{name}.vcf.gz").summary
-    return Run(Output(name, folder / f"{name}.summary.json", summary), evidence, alone=True)
+    decisions = classify(evidence, plan.reference, bundle, panels, deciding)
+    write_vcf(folder / f"{name}.vcf.gz", decisions, evidence)
+    return Run(Output(name, folder / f"{name}.summary.json", decisions.summary), evidence, alone=True)

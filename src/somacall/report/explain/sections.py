@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from somacall.classify.fields import INFO
-from somacall.classify.filters import CLUSTER_SPAN, FILTERS, Check, Filter
-from somacall.classify.scoring import phred
+from somacall.classify.filters import FILTERS, Check, Filter
+from somacall.classify.thresholds import CLUSTER_SPAN, PLATFORM_LIMITS
 from somacall.evidence.encoding import FEATURES
 from somacall.evidence.fragments import ALT, DISPUTED, FOREIGN, OTHER, REF
-from somacall.models.final import real_probability
+from somacall.models.final import SCORES
 from somacall.presets import ASSAYS, PLATFORMS
 from somacall.report.explain.answer import outcome, support
-from somacall.report.explain.case import Case, Finding
+from somacall.report.explain.case import SCORE_FIELDS, Case, Finding
 from somacall.report.explain.page import Section
 from somacall.report.explain.pictures import draw_reads
 from somacall.report.explain.reads import Sighting
@@ -24,8 +24,15 @@ _MOST_ALLELES = 12
 _SHOWING = {ALT: "the allele", REF: "the reference", OTHER: "another allele", DISPUTED: "the allele, on one mate only"}
 _HAPLOTYPES = {1: "Haplotype 1", 2: "Haplotype 2", FOREIGN: "Neither", 0: "Unphased"}
 _FIELDS = {field.name: field for field in INFO}
-_SCORE_FIELDS = {"affirmative": "AFF", "negational": "NEG", "image": "IMG"}
-_READ_FIELDS = ("QD", "FS", "MQ", "MQRankSum", *_SCORE_FIELDS.values())  # these say nothing of origin
+_READ_FIELDS = (
+    "REASONS",
+    "RAW_QUAL",
+    "QD",
+    "FS",
+    "MQ",
+    "MQRankSum",
+    *SCORE_FIELDS.values(),
+)  # these say nothing of origin
 
 
 def alleles(case: Case) -> Section:
@@ -64,20 +71,10 @@ def left_out(case: Case) -> Section:
     return Section(f"Reads left out at {case.question}", [rule if rows else "None."], rows)
 
 
-def _before_calibration(case: Case, finding: Finding) -> Iterator[dict[str, Any]]:
-    account, kind = case.run.summary["calibration"], finding.allele.kind
-    changed = account["used"] or account["rate_factors"][kind] != 1 or account["count_factors"][kind]
-    if changed and not finding.merged:
-        qual = phred(real_probability(case.bundle, finding.table, account["medians"]))[0]
-        yield {
-            "Score": "uncalibrated",
-            "Value": qual,
-            "Meaning": "QUAL before the sample's own errors and mutation rate were weighed",
-        }
-
-
 def scores(case: Case, finding: Finding) -> Section:
     rule, (alt, depth), text = case.run.settings, finding.counts, []
+    record, driver = finding.record, finding.record and "HOTSPOT" in finding.record.info
+    share = "Their share, for which a driver has no floor" if driver else "Their share; these three make a candidate"
 
     def row(name: str, value: Any, least: Any, meaning: str) -> dict[str, Any]:
         return {"Score": name, "Value": value, "At least": least, "Meaning": meaning}
@@ -85,33 +82,30 @@ def scores(case: Case, finding: Finding) -> Section:
     rows = [
         row("depth", depth, rule["min_depth"], "Fragments that cover the site"),
         row("count", alt, rule["min_alt"], "Fragments with the allele"),
-        row("fraction", alt / max(depth, 1), rule["min_fraction"], "Their share; these three make a candidate"),
+        row("fraction", alt / max(depth, 1), None if driver else rule["min_fraction"], share),
     ]
-    if finding["candidate"]:
-        floor = case.bundle.card["floors"][finding.allele.kind]
-        rows.append(
-            row("screen", finding["screen"], floor, "The probability of being real that decides if the networks run")
-        )
-        meanings = {name: _FIELDS[key].meaning for name, key in _SCORE_FIELDS.items()}
+    if finding.candidate:
+        meanings = {name: _FIELDS[key].meaning for name, key in SCORE_FIELDS.items()}
+        meanings["screen"] = "The probability of being real that decides if the networks run"
         meanings["pileup"] = "The affirmative and negational networks, joined by Bayes"
-        used = [name for name in ("affirmative", "negational", "pileup", "image") if not np.isnan(finding[name])]
-        rows += [row(name, finding[name], None, meanings[name]) for name in used]
-        if finding.record and not used:
-            why = "the screen rejected it" if finding["screen"] < floor else "the normal or the resource had settled it"
-            text.append(f"The networks were not run, since {why}; QUAL is the screen's.")
-        if finding.record:
-            rows += _before_calibration(case, finding)
-            whose = "; the merged record takes its best part's" * finding.merged
-            rows.append(
-                row("QUAL", finding.record.qual, rule["min_qual"], f"Phred-scaled chance that it is not real{whose}")
-            )
+        floor = {"screen": case.bundle.card["floors"][finding.allele.kind]}
+        stored = {name: finding.score(name) for name in SCORES}
+        rows += [
+            row(name, value, floor.get(name), meanings[name]) for name, value in stored.items() if value is not None
+        ]
+        if record and stored["affirmative"] is None:
+            text.append("The screen, the normal or the resource settled it without the networks; QUAL is the screen's.")
+        if record and "RAW_QUAL" in record.info:
+            rows.append(row("uncalibrated", float(record.info["RAW_QUAL"]), None, _FIELDS["RAW_QUAL"].meaning))
+        if record:
+            rows.append(row("QUAL", record.qual, rule["min_qual"], "Phred-scaled chance that it is not real"))
     return Section(f"Scores of {finding.allele}", text, rows)
 
 
 def _checks(case: Case, finding: Finding, record: Record, rule: Filter) -> list[Check]:
     if rule.name == "LowQual":
-        return [Check("QUAL", np.float64(record.qual), "<", case.run.settings["min_qual"])]
-    platform = PLATFORMS[case.run.settings["platform"]]
+        return [Check("QUAL", np.float64(record.qual), "under", case.run.settings["min_qual"])]
+    platform = PLATFORM_LIMITS[case.run.settings["platform"]]
     return rule.checks(finding.table, platform) if rule.checks and len(finding.table) else []
 
 
@@ -124,12 +118,13 @@ def filters(case: Case, finding: Finding, record: Record) -> Section:
     platform, assay = PLATFORMS[case.run.settings["platform"]], ASSAYS[case.run.settings["assay"]]
     lifted, rows = record.info.get("RESCUED", "").split(","), []
     for rule in FILTERS:
-        applies = rule.applies(platform, assay) and ("RefCall" not in record.filters or rule.name == "RefCall")
+        applies = rule.applies(platform, assay) and (finding.candidate or rule.name in record.filters)
         result = "FAILS" if rule.name in record.filters else "lifted" if rule.name in lifted else "passes"
         conditions = [_condition(check) for check in _checks(case, finding, record, rule)] if applies else []
         head = {"Filter": rule.name, "Result": result if applies else "not applied"}
         rows += [head | dict(*conditions[:1]) | {"Meaning": rule.meaning}, *conditions[1:]]
     text = ["A filter fails if all of its conditions hold."]
+    text += [f"{name}: {'; '.join(reasons)}." for name, reasons in record.reasons.items()]
     if "VariantCluster" in record.filters:
         near = [r.allele for r in case.nearby if "VariantCluster" in r.filters and r is not record]
         near = [other for other in near if abs(other.pos - record.allele.pos) < CLUSTER_SPAN]

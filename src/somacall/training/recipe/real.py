@@ -58,7 +58,7 @@ SOURCES = (
 
 
 def _candidates(reader: Reader, task: Task) -> list[pd.DataFrame]:
-    batches = (batch for survey in reader.surveys(task) for batch in survey.batches)
+    batches = reader.batches(task)
     return [
         pa.table(b.table(np.flatnonzero(b.columns["candidate"]))).to_pandas().assign(chrom=task.contig) for b in batches
     ]

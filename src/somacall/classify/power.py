@@ -5,17 +5,17 @@ The mutation is taken to lie on one copy in every tumor cell, which is the harde
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from somacall.blindspots.context import kinds_of
-from somacall.blindspots.detection import ACCEPTANCE, Acceptance, Floats, detection_limit, enough_reads
-from somacall.blindspots.probes import ContextRecall
+from somacall.classify.detection import ACCEPTANCE, Acceptance, Floats, detection_limit, enough_reads
+from somacall.classify.thresholds import ASSUMED_PURITY, LOW_POWER, WELL_POWERED
 from somacall.evidence.coverage import BIN
 from somacall.evidence.loci import CandidateRule
+from somacall.formats.alleles import kinds_of
 from somacall.formats.intervals import NO_SPANS, Intervals, merge_spans
 from somacall.formats.tsv import write_tsv
 from somacall.verdict.depth import nearest_before
@@ -23,10 +23,15 @@ from somacall.verdict.grid import amount
 from somacall.verdict.sex import Karyotype
 from somacall.verdict.sites import CONTIG_SPAN, places
 
-ASSUMED_PURITY = 0.2  # where none is known: the least tumor content that labs commonly accept
-LOW_POWER = 0.5  # a miss is likelier than a call
-WELL_POWERED = 0.9
 _CLONAL = 0.7  # estimated cell fraction
+
+
+class LocalRecall(Protocol):
+    """The share of mutations that their sequence context lets through; NaN where that is not known."""
+
+    def of_variants(self, variants: pd.DataFrame) -> Floats: ...
+
+    def of_targets(self, targets: pd.DataFrame, kind: str) -> Floats: ...
 
 
 @dataclass(frozen=True)
@@ -97,7 +102,7 @@ def detection_power(
     callable_: Intervals,
     targets: Intervals,
     hotspots: pd.DataFrame,
-    context: ContextRecall | None = None,
+    context: LocalRecall | None = None,
 ) -> Power:
     """`bins` is scan's table; `hotspots` needs chrom, pos, ref, alt and depth."""
     spans = _on_axis(targets, sample)
@@ -139,8 +144,9 @@ def detection_power(
     return Power(_at_hotspots(sample, hotspots, context), table, unassessed.sort_index(ignore_index=True), summary)
 
 
-def _at_hotspots(sample: Sample, hotspots: pd.DataFrame, context: ContextRecall | None) -> pd.DataFrame:
-    """A known driver is reported even where it looks germline, so `kept` does not apply."""
+def _at_hotspots(sample: Sample, hotspots: pd.DataFrame, context: LocalRecall | None) -> pd.DataFrame:
+    """A known driver is reported even where it looks germline, and at any fraction."""
+    rule = sample.rule._replace(min_fraction=0.0)
     depth = hotspots["depth"].fillna(0).to_numpy(float)
     fraction = sample.clonal_fraction(sample.places(hotspots, "pos"))
     recall = context.of_variants(hotspots) if context else np.full(len(hotspots), np.nan)
@@ -148,8 +154,8 @@ def _at_hotspots(sample: Sample, hotspots: pd.DataFrame, context: ContextRecall 
     for kind, rows in kinds_of(hotspots).items():
         acceptance = sample.acceptance(kind, driver=True)
         ceiling = _where_known(recall[rows], acceptance.ceiling)
-        power[rows] = ceiling * enough_reads(depth[rows], fraction[rows], sample.rule, acceptance)
-        limit[rows] = detection_limit(depth[rows], sample.rule, acceptance)
+        power[rows] = ceiling * enough_reads(depth[rows], fraction[rows], rule, acceptance)
+        limit[rows] = detection_limit(depth[rows], rule, acceptance)
     return hotspots.assign(clonal_fraction=fraction.round(4), power=power.round(4), detection_limit=limit.round(4))
 
 

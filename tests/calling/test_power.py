@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from somacall.blindspots.detection import ACCEPTANCE, Acceptance, detection_limit, enough_reads
-from somacall.blindspots.power import Sample, detection_power, kept_as_somatic
+from somacall.classify.detection import ACCEPTANCE, Acceptance, detection_limit, enough_reads
+from somacall.classify.power import Sample, detection_power, kept_as_somatic
 from somacall.evidence.loci import CandidateRule
 from somacall.formats.intervals import Intervals
 
@@ -81,6 +81,6 @@ def test_clonal_mutations_taken_for_germline_are_misses():
 
 def test_it_needs_no_extra():
     code = (
-        "import sys, somacall.blindspots.power; print({'interpret', 'torch', 'sklearn', 'matplotlib'} & {*sys.modules})"
+        "import sys, somacall.classify.power; print({'interpret', 'torch', 'sklearn', 'matplotlib'} & {*sys.modules})"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"

@@ -1,0 +1,180 @@
+"""How a consensus differs from the reference near its seed.
+
+Exact matches are chained first, and the chain may jump ahead or back: a deletion or a duplication then costs little
+whatever its length, and needs only its junction to be read. What lies between the matches is aligned base by base.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from somacall.evidence.events import LONG_INDEL
+from somacall.evidence.layout import MAX_INDEL, RANK, N
+from somacall.evidence.rebuilding.changes import Change, Haplotype, left_aligned
+from somacall.evidence.rebuilding.joining import INDEL_REACH, MOST_SLIDE
+from somacall.kernels import inline, kernel
+
+_SEARCHED = MAX_INDEL + 200  # reference bases on each side of the seed
+_WORD = 12  # the shortest match
+_MOST_MATCHES = 256
+_FIRM_ANCHOR = 24  # matched bases that place one side of a long change even if the consensus strays beyond them
+_SLOTS = 4096
+_MISMATCH, _GAP_OPEN, _GAP_EXTEND = 4, 6, 1  # BWA-MEM's, so that changes are mostly spelled as databases have them
+_START, _END, _DIAGONAL = range(3)  # a match: its span in the consensus, and what to add for the reference's
+
+
+@kernel
+def _matches(sequence: NDArray[np.uint8], reference: NDArray[np.uint8], first: int, last: int) -> NDArray[np.int64]:
+    """The longest maximal exact matches, by their end in the sequence."""
+    heads, earlier = np.full(_SLOTS, -1, np.int16), np.empty(len(sequence), np.int16)
+    words, word, mask = np.empty(len(sequence), np.int64), 0, 4**_WORD - 1
+    for at, base in enumerate(sequence):
+        word = words[at] = (word << 2 | RANK[base]) & mask
+        if at >= _WORD - 1:
+            earlier[at], heads[(word ^ word >> 12) % _SLOTS] = heads[(word ^ word >> 12) % _SLOTS], at
+    found, count, known = np.empty((_MOST_MATCHES, 3), np.int64), 0, 0
+    for pos in range(first, last):
+        word, known = (word << 2 | RANK[reference[pos]] & 3) & mask, 0 if reference[pos] == N else known + 1
+        at = heads[(word ^ word >> 12) % _SLOTS] if known >= _WORD else -1
+        while at >= 0:
+            start, end, diagonal, hit, at = at + 1 - _WORD, at + 1, pos - at, words[at] == word, earlier[at]
+            if not hit or (start and known > _WORD and sequence[start - 1] == reference[start - 1 + diagonal]):
+                continue
+            while end < len(sequence) and end + diagonal < last and sequence[end] == reference[end + diagonal]:
+                end += 1
+            row, shortest = count, end - start
+            for other in range(count if count == _MOST_MATCHES else 0):
+                if found[other, _END] - found[other, _START] < shortest:
+                    row, shortest = other, found[other, _END] - found[other, _START]
+            if row < _MOST_MATCHES:
+                found[row, _START], found[row, _END], found[row, _DIAGONAL] = start, end, diagonal
+                count = max(count, row + 1)
+    for row in range(count):  # an insertion sort
+        while row and found[row, _END] < found[row - 1, _END]:
+            for column in range(3):
+                found[row, column], found[row - 1, column] = found[row - 1, column], found[row, column]
+            row -= 1
+    return found[:count]
+
+
+@kernel
+def _chain(matches: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The rows that explain most of the sequence with the fewest and shortest jumps, in order."""
+    scores, before, best = np.empty(len(matches)), np.full(len(matches), -1), -1
+    for row, (start, end, diagonal) in enumerate(matches):
+        scores[row] = end - start
+        for other in range(row):
+            jump = abs(diagonal - matches[other, _DIAGONAL])
+            score = scores[other] + end - max(start, matches[other, _END]) - (5 + np.log(jump) if jump else 1)
+            if score > scores[row] and matches[other, _START] < start and jump <= MAX_INDEL:
+                scores[row], before[row] = score, other
+        best = row if best < 0 or scores[row] > scores[best] else best
+    rows, first = np.empty(len(matches), np.int64), len(matches)
+    while best >= 0:
+        first -= 1
+        rows[first], best = best, before[best]
+    return rows[first:]
+
+
+@inline
+def _gap(left: NDArray[np.int64], right: NDArray[np.int64]) -> tuple[int, int, int, int]:
+    """What lies between two matches: its span in the sequence, and in the reference, where it may run backwards."""
+    resumed = max(right[_START], left[_END])
+    return left[_END], resumed, left[_END] + left[_DIAGONAL], resumed + right[_DIAGONAL]
+
+
+@kernel
+def _anchors(matches: NDArray[np.int64], side: NDArray[np.int64], start: int, end: int, to_the_end: bool) -> bool:
+    """Whether the matches `side` place the sequence from `start` to `end` firmly, and no other match does."""
+    matched = 0
+    for row in side:
+        matched += max(min(matches[row, _END], end) - max(matches[row, _START], start), 0)
+    for row in range(len(matches)):
+        if matches[row, _START] <= start + 1 and matches[row, _END] >= end - 1 and (len(side) > 1 or row != side[0]):
+            return False
+    return matched >= (_WORD if to_the_end else _FIRM_ANCHOR)
+
+
+@kernel
+def _span(sequence: NDArray[np.uint8], seed: int, reference: NDArray[np.uint8], pos: int) -> tuple[int, int, int, int]:
+    """The `_gap` that holds the difference at the seed and its neighbours; zeros if there is none to trust."""
+    matches = _matches(sequence, reference, pos - _SEARCHED, pos + _SEARCHED)
+    rows = _chain(matches)
+    first, nearest, repeated = -1, np.inf, np.zeros(len(rows), np.int64)
+    for link in range(len(rows) - 1):
+        start, end, left, right = _gap(matches[rows[link]], matches[rows[link + 1]])
+        repeated[link] = max(left - right, 0)
+        away = max(start - seed, seed - end, 0)  # a duplication's seed may lie anywhere in its copies
+        distance = away - 0.9 * min(away, repeated[link]) - min(max(end - start, abs(right - left)), MOST_SLIDE)
+        if distance < nearest:
+            first, nearest = link, distance
+    if first < 0:
+        return 0, 0, 0, 0
+    last, core = first + 1, _gap(matches[rows[first]], matches[rows[first + 1]])
+    if max(core[1] - core[0], abs(core[3] - core[2])) >= LONG_INDEL:
+        head, tail = matches[rows[0], _START], matches[rows[-1], _END]
+        before = min(matches[rows[first], _END], matches[rows[last], _START])
+        if not _anchors(matches, rows[:last], head, before, head <= 4):
+            return 0, 0, 0, 0
+        if not _anchors(matches, rows[last:], core[1], tail, len(sequence) - tail <= 4):
+            return 0, 0, 0, 0
+    # A long duplication stands alone: any difference near its junction lies in one of its two copies.
+    reach = INDEL_REACH + MOST_SLIDE if repeated[first] <= MOST_SLIDE else 0
+    while first and matches[rows[first], _END] - matches[rows[first], _START] <= reach:
+        if repeated[first - 1] > MOST_SLIDE:
+            break
+        first -= 1
+    while last + 1 < len(rows) and matches[rows[last], _END] - matches[rows[last], _START] <= reach:
+        if repeated[last] > MOST_SLIDE:
+            break
+        last += 1
+    start, _, left, _ = _gap(matches[rows[first]], matches[rows[first + 1]])
+    _, end, _, right = _gap(matches[rows[last - 1]], matches[rows[last]])
+    return start, end, left, right
+
+
+@kernel
+def align(old: NDArray[np.uint8], new: NDArray[np.uint8]) -> NDArray[np.int64]:
+    """Gotoh's global alignment, as a row for each SNV, deletion and insertion: its spans in `old` and in `new`."""
+    cost = np.full((len(old) + 1, len(new) + 1, 3), 1 << 20, np.int32)  # at best; ending in a deletion; an insertion
+    cost[0, 0, 0] = 0
+    for i in range(len(old) + 1):
+        for j in range(0 if i else 1, len(new) + 1):
+            if i:
+                cost[i, j, 1] = min(cost[i - 1, j, 0] + _GAP_OPEN, cost[i - 1, j, 1]) + _GAP_EXTEND
+            if j:
+                cost[i, j, 2] = min(cost[i, j - 1, 0] + _GAP_OPEN, cost[i, j - 1, 2]) + _GAP_EXTEND
+            paired = cost[i - 1, j - 1, 0] + _MISMATCH * (old[i - 1] != new[j - 1]) if i and j else 1 << 20
+            cost[i, j, 0] = min(paired, cost[i, j, 1], cost[i, j, 2])
+    rows, i, j = np.empty((len(old) + len(new), 4), np.int64), len(old), len(new)
+    first = len(rows)
+    while i or j:
+        old_end, new_end, best = i, j, cost[i, j, 0]
+        if i and j and best == cost[i - 1, j - 1, 0] + _MISMATCH * (old[i - 1] != new[j - 1]):
+            i, j = i - 1, j - 1
+            if old[i] == new[j]:
+                continue
+        else:
+            down = best == cost[i, j, 1]
+            while cost[i, j, 0] + _GAP_OPEN + _GAP_EXTEND * (old_end - i + new_end - j) != best:
+                i, j = i - down, j - (not down)
+        first -= 1
+        rows[first, 0], rows[first, 1], rows[first, 2], rows[first, 3] = i, old_end, j, new_end
+    return rows[first:]
+
+
+def differences(
+    sequence: NDArray[np.uint8], seed: int, bases: NDArray[np.uint8], reference: bytes, pos: int
+) -> Haplotype:
+    """The changes at and near the seed, which lies at `seed` in the sequence and at `pos` in the reference.
+
+    `bases` is the reference as an array.
+    """
+    start, end, left, right = _span(sequence, seed, bases, pos)
+    if not left or N in reference[min(left, right) : max(left, right)]:
+        return ()
+    new, changes, limit = np.append(sequence[start:end], bases[right:left]), [], 0
+    for first, last, new_first, new_last in align(bases[left:right], new).tolist():
+        change = Change(left + first, last - first, new[new_first:new_last].tobytes())
+        changes.append(left_aligned(reference, change, limit))
+        limit = changes[-1].end
+    return tuple(changes) if all(change.size <= MAX_INDEL for change in changes) else ()

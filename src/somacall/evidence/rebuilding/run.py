@@ -1,0 +1,182 @@
+"""Rebuilding a window: from its seeds to reads whose events are whole alleles."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from somacall.evidence.layout import MAX_INDEL
+from somacall.evidence.loci import CandidateRule, suggest
+from somacall.evidence.pile import BACKWARD, FORWARD
+from somacall.evidence.rebuilding.changes import Change, Haplotype, applied, as_one, left_aligned, loci_of, slide
+from somacall.evidence.rebuilding.choice import Segments, Tolerance, choose, credible, segments
+from somacall.evidence.rebuilding.distance import Sequences, distances
+from somacall.evidence.rebuilding.joining import Origin, join
+from somacall.evidence.rebuilding.regions import Region, regions, rivals, seeded
+from somacall.evidence.rebuilding.respelling import Population
+from somacall.evidence.rebuilding.rewriting import Rewrite, allele_events, explain_events, usual_mapq
+from somacall.evidence.rebuilding.seeds import find_seeds
+from somacall.evidence.windows import Window
+
+_FLANK = 24  # read bases compared on each side of a region
+_LONG_READ_FLANK = 60  # beside a long change
+_RUN_ACROSS, _SHORT_READ = 3, 160  # beside an indel of this size an aligner may misplace most of a short read
+_RUN = re.compile(rb"(.)\1{3,}", re.DOTALL)
+_DEEP_NORMAL, _IN_NORMAL = 8, 0.12  # fragments for the normal to tell a change's origin, and the share that shows it
+
+
+@dataclass(frozen=True)
+class Known:
+    """What lists say about a window."""
+
+    forced: Sequence[Change]  # looked for however few reads have them
+    population: Population
+    origin_of: Callable[[Change], Origin]  # stands in where the normal cannot tell
+
+
+@dataclass(frozen=True)
+class Rebuilt:
+    window: Window
+    parts: dict[Change, Haplotype]  # the changes that each allele was joined from
+
+
+@dataclass(frozen=True)
+class _Sample:
+    """One sample's reads in one region."""
+
+    rewrite: Rewrite
+    segments: Segments
+    edits: NDArray[np.int64]  # by read and haplotype
+
+
+class _Rebuilder:
+    def __init__(self, window: Window, tolerance: Tolerance, origin_of: Callable[[Change], Origin]) -> None:
+        self.window, self.tolerance, self.listed_origin = window, tolerance, origin_of
+        self.reference = window.layout.bases.tobytes()
+        self.rewrites = [Rewrite(pile) for pile in window.piles]
+        self.parts: dict[Change, Haplotype] = {}
+        self.pool = bytearray()
+
+    def record(self, change: Change) -> NDArray[np.void]:
+        """The change as kernels take it, with its bases in the pool of rebuilt alleles."""
+        table = loci_of([change], self.window.layout.bases).table
+        table["bases"] = len(self.pool)
+        self.pool += change.bases
+        return table
+
+    def rebuilt(self) -> Rebuilt:
+        tumor, *normal = (rewrite.finished(np.frombuffer(self.pool, np.uint8)) for rewrite in self.rewrites)
+        return Rebuilt(replace(self.window, tumor=tumor, normal=normal[0] if normal else None), self.parts)
+
+
+class _RegionRebuilder:
+    def __init__(self, whole: _Rebuilder, region: Region) -> None:
+        self.whole, self.region, self.reference = whole, region, whole.reference
+        window, changes = whole.window, [change for haplotype in region.haplotypes for change in haplotype]
+        inserted = max(sum(len(change.bases) for change in haplotype) for haplotype in region.haplotypes)
+        flank, clip = _FLANK, _FLANK + inserted
+        margin = flank + clip
+        if window.long_reads and any(change.is_long for change in changes):
+            flank, clip = _LONG_READ_FLANK, _LONG_READ_FLANK + min(inserted, MAX_INDEL)
+            margin = flank + clip
+        elif not window.long_reads and any(change.size >= _RUN_ACROSS for change in changes):
+            flank = clip = margin = _SHORT_READ
+        self.span = region.start - margin, region.end + margin
+        distinct: dict[bytes, Haplotype] = {}
+        for haplotype in [(), *region.haplotypes, *rivals(region, window.piles, flank)]:
+            distinct.setdefault(applied(self.reference, haplotype, *self.span), haplotype)
+        self.haplotypes, sequences = list(distinct.values()), Sequences.of(list(distinct))
+        self.sizes = np.array([sum(change.size for change in haplotype) for haplotype in self.haplotypes])
+        # Long reads miscount homopolymers too often to tell haplotypes apart by that alone.
+        runs = [_RUN.sub(rb"\1\1\1", bases) if window.long_reads else bases for bases in distinct]
+        self.twins = np.array([runs.index(bases) for bases in runs])
+        # One long read's spelling of a long indel holds that read's errors.
+        unconfirmed = [h not in region.haplotypes and len(h) == 1 and h[0].is_long for h in self.haplotypes]
+        self.misspelled = np.array(unconfirmed) & window.long_reads
+        self.samples = []
+        for rewrite in whole.rewrites:
+            found = segments(rewrite.pile, region.start, region.end, flank, clip)
+            self.samples.append(_Sample(rewrite, found, distances(found.sequences, sequences)))
+
+    @cached_property
+    def choices(self) -> list[NDArray[np.int64]]:
+        """By sample, each read's haplotype. Both have the same ones to choose from, or they could not be compared."""
+        given = [(sample.edits, sample.segments.sequences.edges, self.sizes) for sample in self.samples]
+        allowed = np.logical_or.reduce(
+            [credible(*arrays, self.twins, self.misspelled, self.whole.tolerance) for arrays in given]
+        )
+        return [choose(*arrays, allowed, self.whole.tolerance) for arrays in given]
+
+    @cached_property
+    def support(self) -> list[dict[Haplotype, int]]:
+        counts = (np.bincount(chosen, minlength=len(self.haplotypes)).tolist() for chosen in self.choices)
+        return [dict(zip(self.haplotypes, reads, strict=True)) for reads in counts]
+
+    def origin_of(self, change: Change) -> Origin:
+        normal = self.whole.window.normal
+        depth = normal.coverage[change.pos, FORWARD] + normal.coverage[change.pos, BACKWARD] if normal else 0
+        if depth < _DEEP_NORMAL:
+            return self.whole.listed_origin(left_aligned(self.reference, change))
+        reads = sum(count for haplotype, count in self.support[1].items() if change in haplotype)
+        return Origin.GERMLINE if reads >= max(2, _IN_NORMAL * depth) else Origin.SOMATIC
+
+    def sequence(self, changes: Sequence[Change]) -> NDArray[np.uint8]:
+        return np.frombuffer(bytearray(applied(self.reference, changes, *self.span)), np.uint8)
+
+    def is_rewritten(self, group: Haplotype, haplotype: Haplotype) -> bool:
+        """A lone SNV stays as the aligner has it, and so does a short indel unless short reads' consensus showed it."""
+        found = haplotype in self.region.haplotypes and not self.whole.window.long_reads
+        change = group[0]
+        return len(group) > 1 or change.is_long or change.is_replacement or (found and not change.is_snv)
+
+    def run(self) -> None:
+        origin_of = cache(self.origin_of)
+        for number, haplotype in enumerate(self.haplotypes):
+            if not haplotype or not any(reads[haplotype] for reads in self.support):
+                continue
+            groups = join(self.reference, haplotype, self.support[0], origin_of) if haplotype[1:] else [haplotype]
+            alleles = {group: as_one(self.reference, group) for group in groups}
+            whole = {g: a for g, a in alleles.items() if self.is_rewritten(g, haplotype) and 0 < a.size <= MAX_INDEL}
+            if whole:
+                self.rewrite(number, whole, [allele for group, allele in alleles.items() if group not in whole])
+
+    def rewrite(self, number: int, whole: dict[Haplotype, Change], kept: list[Change]) -> None:
+        haplotype, tolerance = self.haplotypes[number], self.whole.tolerance
+        sequence, as_aligned = self.sequence(haplotype), loci_of(kept, self.whole.window.layout.bases).table
+        alleles, near = [], (self.region.start - _FLANK, self.region.end + _FLANK)
+        for group, allele in whole.items():
+            if len(group) > 1:
+                self.whole.parts[allele] = tuple(left_aligned(self.reference, change) for change in group)
+            others = [change for change in haplotype if change not in group]
+            gained = sum(len(change.bases) - change.removed for change in others if change.pos < allele.pos)
+            placed = self.whole.record(allele)[0], allele.pos - self.span[0] + gained, slide(self.reference, allele)
+            alleles.append((self.sequence(others), *placed))
+        for sample, chosen in zip(self.samples, self.choices, strict=True):
+            rows, pile = np.flatnonzero(chosen == number), sample.rewrite.pile
+            if not len(rows):
+                continue
+            unclipped = explain_events(pile, sample.segments, rows, sequence, as_aligned, *near, sample.rewrite.erased)
+            clean = (
+                sample.edits[rows, number] <= 1 + tolerance.edits / 2 * np.diff(sample.segments.sequences.edges)[rows]
+            )
+            mapq = usual_mapq(pile.reads, self.region.start, self.region.end)
+            for allele_given in alleles:
+                events, saved = allele_events(pile, sample.segments, rows, sequence, *allele_given)
+                events["from_clip"] = unclipped
+                sample.rewrite.add(events, saved, clean, mapq)
+
+
+def rebuild(window: Window, tolerance: Tolerance, min_alt: int, known: Known) -> Rebuilt:
+    """The window with whole alleles in its reads' events."""
+    rebuilder, tumor = _Rebuilder(window, tolerance, known.origin_of), window.tumor
+    bounds, least = window.bounds(MAX_INDEL), tolerance.min_fraction
+    shown = suggest(tumor, CandidateRule(1, max(min_alt, 2), least), *bounds).table
+    seeds = find_seeds(tumor, shown, bounds, max(min_alt, 2), least, window.long_reads)
+    sought = [(change,) for change in known.forced if change.is_long or change.is_replacement]
+    haplotypes = [*sought, *seeded(tumor, rebuilder.reference, seeds, known.population, window.long_reads)]
+    for region in regions(rebuilder.reference, list(dict.fromkeys(haplotypes))):
+        _RegionRebuilder(rebuilder, region).run()
+    return rebuilder.rebuilt()
