@@ -66,6 +66,12 @@ FILTERS = (
         lambda _, assay: not assay.shared_ends,
     ),
     Filter(
+        "FragmentEnd",
+        "The allele is only in soft clips at the outer ends of read pairs, as hairpins and chimeras are",
+        lambda t, _: [Check("share in outer clips", t["outer_clips"] / t["alt_count"], "over", limit.OUTER_CLIPS)],
+        lambda platform, assay: not platform.long_reads and not assay.shared_ends,
+    ),
+    Filter(
         "StrandBias",
         "The allele is nearly missing from one strand, beyond chance",
         lambda t, _: [
@@ -115,7 +121,7 @@ FILTERS = (
     ),
     Filter(
         "VariantCluster",
-        f"One of {limit.CLUSTER_SIZE} or more calls within {limit.CLUSTER_SPAN} bases that look misplaced or erroneous",
+        f"One of {limit.CLUSTER_SIZE} or more calls within {limit.CLUSTER_SPAN} bases, with signs of misplacement or error",
     ),
     Filter("NonSomatic", "Listed in the germline resource or a panel of normals"),
     Filter("Germline", "More likely germline than somatic, by the normal or else by the posterior"),

@@ -24,6 +24,7 @@ from somacall.models.bundle import Bundle
 from somacall.models.calibration import fit_calibration
 from somacall.models.final import MEDIAN_COLUMNS, real_probability, sample_medians, stored_probability
 from somacall.models.mutation_rate import Rate, at_rates, fit_rates
+from somacall.presets import PLATFORMS
 from somacall.scan.candidates import plainly_in_normal
 from somacall.store.evidence import Evidence
 
@@ -123,7 +124,12 @@ def score_candidates(
             Failure("RefCall", ~candidate, "too few fragments"),
         ]
         flags = flagged(unflagged(table.index), failures)
-        columns = {**flags, **suspicions(table), **_listings(table, panels), "chrom": table["chrom"].astype(contigs)}
+        columns = {
+            **flags,
+            **suspicions(table, PLATFORMS[evidence.platform].long_reads),
+            **_listings(table, panels),
+            "chrom": table["chrom"].astype(contigs),
+        }
         return SCORED.of(table.assign(**columns))
 
     calls = SCORED.of(_joined(evidence.map(scored, "candidates"), evidence.size("candidates")))

@@ -38,18 +38,20 @@ MAX_QUAL = 60
 # Hard filters
 MIN_ALT_MQ = 20
 NEAR_END = 0.7  # the allele's share of reads near an end, beyond the others' share
+OUTER_CLIPS = 0.9  # a real junction falls as often at the inner end of a read
 STRAND_PHRED, WEAK_STRAND = 30, 0.2  # p < 0.001, and the poorer strand shows under this much of the fraction
 REALIGNED = 0.5
 MIN_ENTROPY, ENTROPY_FRACTION = 0.5, 0.15
 OTHER_HAPLOTYPE_READS, OTHER_HAPLOTYPE_SHARE, MULTIHAP_FRACTION = 2, 0.6, 0.5
 FOREIGN_ALT, FOREIGN_REST = 0.6, 0.2
 
-# VariantCluster: so many calls within so many bases, each with one of the signs that follow
+# VariantCluster: so many calls within so many bases, of which those fail that have one of the signs that follow
 CLUSTER_SIZE, CLUSTER_SPAN = 3, 200
 HOMOZYGOUS = 0.8  # misplaced reads lie among the rightful ones, so they never reach this fraction
 CLUSTER_MQ, CLUSTER_LOW_MQ = 50, 0.1
 CLUSTER_CLIPPED, CLUSTER_IMPROPER, CLUSTER_FOREIGN = 0.6, 0.3, 0.5
 CLUSTER_BQ_Z, CLUSTER_STRAND_PHRED, CLUSTER_STARTS = -4, 20, 0.5
+CLUSTER_NOISE_Z, CLUSTER_NOISE = 3, 0.6  # differences per 100 bases
 CLUSTER_FRAGMENTS, CLUSTER_IN_NORMAL = 5, 0.03
 
 # Drivers: the chance of so many errors under which one is a candidate at any fraction, or `below_threshold`

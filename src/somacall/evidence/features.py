@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from somacall.evidence import events as ev
+from somacall.evidence.clusters import left_out
 from somacall.evidence.context import describe_context, first_base, is_purine
 from somacall.evidence.encoding import FEATURE_ROW, FLANK, N_FEATURES, PILEUP_WIDTH
 from somacall.evidence.fragments import ALT, DISPUTED, OTHER, REF, Observations
@@ -30,7 +31,7 @@ _REALIGNED_READS = 32
 
 
 @inline
-def _add(sums: np.void, row: np.void, read: np.void, locus: np.void, from_clip: bool) -> None:
+def _add(sums: np.void, row: np.void, read: np.void, locus: np.void, from_clip: bool, differences: int) -> None:
     flag, size = read["flag"], read["hi"] - read["lo"]
     distance = max(min(locus["pos"] - read["lo"], read["hi"] - locus["pos"] - locus["tract"]), 0)
     if ev.is_long(locus):  # its junction is what a read must hold
@@ -38,7 +39,7 @@ def _add(sums: np.void, row: np.void, read: np.void, locus: np.void, from_clip: 
     elif from_clip:
         distance = max(min(row["query"], read["length"] - row["query"] - locus["added"]), 0)
     quality, flank, mapq = float(row["quality"]), float(row["flank"]), float(min(read["mapq"], _TOP_MQ))
-    end, noise = (float(min(distance, 100)), 100 * (read["last_event"] - read["first_event"] - row["allele"]) / size)
+    end, noise = (float(min(distance, 100)), 100 * differences / size)
     sums["n"] += 1
     sums["bq"] += quality
     sums["bq2"] += quality * quality
@@ -98,12 +99,12 @@ def _contrast(out: np.void, alt: np.void, ref: np.void, sign: float) -> None:
 
 
 @inline
-def _neighbours(events: NDArray[np.void], read: np.void, own: int, pos: int) -> int:
+def _neighbours(events: NDArray[np.void], read: np.void, own: int, locus: np.void) -> int:
     found = 0
     for step in (1, -1):
         index = own + step
-        while read["first_event"] <= index < read["last_event"] and abs(events[index]["pos"] - pos) <= FLANK:
-            found, index = found + 1, index + step
+        while read["first_event"] <= index < read["last_event"] and abs(events[index]["pos"] - locus["pos"]) <= FLANK:
+            found, index = found + (not left_out(events[index], locus)), index + step
     return found
 
 
@@ -133,10 +134,13 @@ def _describe_reads(
                 from_clip = events[row["event"]]["from_clip"]
                 clips, confirmed = (clips + from_clip, confirmed + (events[row["event"]]["state"] == ev.CONFIRMED))
                 low, surprise = low + (row["quality"] < 15), surprise + min(row["quality"], 40)
-                neighbours += _neighbours(events, read, row["event"], pos)
+                neighbours += _neighbours(events, read, row["event"], locus)
                 along = row["query"] / read["length"]
                 cycle += 1 - along if read["flag"] & REVERSE else along
-            _add(sums[row["allele"]], row, read, locus, from_clip)
+            differences = read["last_event"] - read["first_event"] - row["allele"]
+            for index in range(read["first_event"], read["last_event"] if locus["in_cluster"] else 0):
+                differences -= left_out(events[index], locus)
+            _add(sums[row["allele"]], row, read, locus, from_clip, differences)
             mapqs[row["allele"], min(read["mapq"], _TOP_MQ)] += 1
             uneven += read["mapq"] < _TOP_MQ
         _contrast(out, sums[ALT], sums[REF], -1.0 if is_purine(first_base(locus, loci.pool, pile.reference)) else 1.0)
@@ -154,9 +158,11 @@ def _describe_reads(
         out["rival"], out["rival_ratio"] = others / depth, rivals / max(rivals + n, 1)
         out["disputed"], out["confirmed"] = disputed / max(disputed + n, 1), confirmed * per_alt
         out["from_clips"] = clips * per_alt
-        left_out = pile.coverage[counted_at(locus), LOW_MQ]
-        out["low_mq"] = left_out / (left_out + depth)
+        ambiguous = pile.coverage[counted_at(locus), LOW_MQ]
+        out["low_mq"] = ambiguous / (ambiguous + depth)
         nearby = pile.starts[pos + FLANK + 1] - pile.starts[pos - FLANK] - n - confirmed
+        for index in pile.order[pile.starts[pos - FLANK] : pile.starts[pos + FLANK + 1] * locus["in_cluster"]]:
+            nearby -= left_out(events[index], locus)
         out["local_noise"] = max(nearby, 0) / (depth * PILEUP_WIDTH)
         ours, theirs = total["hap_alt"], total["other_hap_alt"]
         out["phased"] = (total["hap_depth"] + total["other_hap_depth"]) / depth

@@ -23,7 +23,7 @@ OBSERVATION = np.dtype(
 FOREIGN = 3
 COUNT_NAMES = (
     "depth", "ref_count", "alt_count", "ref_reverse", "alt_reverse", "spanning", "hap_alt", "hap_depth",
-    "other_hap_alt", "other_hap_depth", "foreign", "foreign_alt",
+    "other_hap_alt", "other_hap_depth", "foreign", "foreign_alt", "outer_clips",
 )  # fmt: skip
 COUNTS = np.dtype([(name, "i4") for name in COUNT_NAMES])
 
@@ -198,6 +198,7 @@ def count(pile: Pile, table: NDArray[np.void], seen: Observations) -> NDArray[np
             if row["allele"] == ALT:
                 total["alt_reverse"] += reverse
                 total["spanning"] += 1
+                total["outer_clips"] += pile.events[row["event"]]["outer_clip"]
                 in_copy += pile.events[row["event"]]["in_copy"]
             else:
                 total["ref_reverse"] += reverse and row["allele"] == REF

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from somacall.evidence import events as ev
+from somacall.evidence.clusters import left_out
 from somacall.evidence.encoding import IMAGE_CHANNELS
 from somacall.evidence.fragments import ALT, Observations, random_rank
 from somacall.evidence.layout import RANK
@@ -74,7 +75,7 @@ def _draw(
     lo, hi, query = read["lo"] + 0, read["hi"] + 0, row["query"] - (locus["pos"] - first)
     for event in pile.events[read["first_event"] : read["last_event"]]:
         start, removed, added = event["pos"] - first, event["removed"], event["added"]
-        if start + removed < 0 or start >= size or not _drawn(event):
+        if start + removed < 0 or start >= size or not _drawn(event) or left_out(event, locus):
             continue
         if ev.is_long(event):  # it may have come from a clip, which the read's span leaves out
             lo, hi = min(lo, event["pos"] - ev.LONG_INDEL), max(hi, event["pos"] + removed + ev.LONG_INDEL)

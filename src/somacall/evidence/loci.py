@@ -21,7 +21,7 @@ from somacall.evidence.pile import Pile, depth_at
 from somacall.formats.alleles import allele_key
 from somacall.kernels import inline, kernel
 
-LOCUS = np.dtype([*ALLELE_FIELDS, ("tract", "i4"), ("support", "i4")], align=True)
+LOCUS = np.dtype([*ALLELE_FIELDS, ("tract", "i4"), ("support", "i4"), ("in_cluster", "?")], align=True)
 _CODES = np.arange(POOL_START, dtype=np.uint8)
 
 
@@ -75,7 +75,7 @@ def _suggest(pile: Pile, rule: CandidateRule, first: int, last: int, only_snvs: 
             if known:
                 locus["pos"], locus["removed"], locus["added"] = pos, event["removed"], event["added"]
                 locus["bases"], locus["change"], locus["support"] = (event["bases"], event["change"], tallies[slot])
-                locus["tract"] = tract(locus, pile.pool, reference)
+                locus["tract"], locus["in_cluster"] = tract(locus, pile.pool, reference), False
                 count += 1
     return found[:count]
 

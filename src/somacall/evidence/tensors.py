@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from somacall.evidence import events as ev
+from somacall.evidence.clusters import left_out
 from somacall.evidence.encoding import FLANK, PILEUP_CHANNELS, PILEUP_WIDTH
 from somacall.evidence.fragments import ALT, REF, Observations
 from somacall.evidence.layout import RANK
@@ -33,12 +34,14 @@ def _share(part: float, whole: float) -> int:
 
 
 @inline
-def _tally_events(pile: Pile, pos: int, carries: NDArray[np.int32], number: int, column: NDArray[np.float32]) -> None:
+def _tally_events(
+    pile: Pile, locus: np.void, pos: int, carries: NDArray[np.int32], number: int, column: NDArray[np.float32]
+) -> None:
     for slot in range(pile.starts[pos], pile.starts[pos + 1]):
         event = pile.events[pile.order[slot]]
         read = pile.reads[event["read"]]
         column[_CLIP] += event["kind"] == ev.CLIP
-        if not ev.supports(event):
+        if not ev.supports(event) or left_out(event, locus):
             continue
         strand, kind = (
             read["flag"] & REVERSE != 0,
@@ -79,8 +82,8 @@ def pileups(pile: Pile, loci: Loci, seen: Observations, counts: NDArray[np.void]
         centre = max(depth_at(pile.coverage, counted_at(locus)), 1)
         for column in range(PILEUP_WIDTH):
             pos, out, total = locus["pos"] - FLANK + column, tensors[number, column], sums[column]
-            _tally_events(pile, pos, carries, number, total)
-            depth, left_out = depth_at(pile.coverage, pos), pile.coverage[pos, LOW_MQ]
+            _tally_events(pile, locus, pos, carries, number, total)
+            depth, ambiguous = depth_at(pile.coverage, pos), pile.coverage[pos, LOW_MQ]
             for strand in (FORWARD, BACKWARD):
                 reads = pile.coverage[pos, strand]
                 out[strand] = min(170 * reads // centre, 255)
@@ -90,7 +93,7 @@ def pileups(pile: Pile, loci: Loci, seen: Observations, counts: NDArray[np.void]
                 out[_DELETION + strand] = _share(total[_DELETION + strand], reads)
             out[_DELETED], out[_LOW_MQ] = (
                 _share(pile.coverage[pos, DELETED], depth),
-                _share(left_out, left_out + depth),
+                _share(ambiguous, ambiguous + depth),
             )
             out[_POOR], out[_CLIP] = _share(total[_POOR], depth), _share(total[_CLIP], depth)
             for channel in range(_LINKED, _LINKED + 3):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from somacall.evidence.clusters import mark_solid
 from somacall.evidence.layout import MAX_INDEL, Layout
 from somacall.evidence.loci import CandidateRule, Loci, joined, spell, suggest, touched
 from somacall.evidence.rebuilding.changes import Change, Haplotype, changes_of, loci_of
@@ -101,6 +102,7 @@ def whole_alleles(
     known = Known(forced.alleles, _population(layout, listed), partial(_origin, layout, listed, forced.hotspots))
     rebuilt = rebuild(window, tolerance, rule.min_alt, known)
     window, wanted = rebuilt.window, loci_of(forced.alleles, layout.bases)
+    mark_solid(window.tumor, *window.bounds(MAX_INDEL))
     found = wanted.take(slice(0))
     if discover:
         first, last = window.bounds()

@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from somacall.evidence import fragments, phasing
+from somacall.evidence.clusters import find_clustered
 from somacall.evidence.encoding import FEATURE_NAMES
 from somacall.evidence.features import describe
 from somacall.evidence.images import read_images
@@ -98,6 +99,7 @@ def _measure(
     window, loci = alleles.window, alleles.loci.take(rows)
     table, spelling = loci.table, spell(loci, window.layout.bases)
     seen = fragments.observe(window.tumor, loci)
+    find_clustered(window.tumor, table, seen)
     if haplotypes is not None:
         phasing.tag(haplotypes, table, alleles.owned_at[rows], seen)
     counts = fragments.count(window.tumor, table, seen)

@@ -95,7 +95,7 @@ class Version1:
         uncalled = rarest.assign(**{name: sites[name] for name in ALLELE}, candidate=False)
         added = pd.concat([wholes, pieces, uncalled], ignore_index=True).drop_duplicates(ALLELE)
         start, end = changed_spans(added)
-        return added.assign(start=start, end=end, forced=added["asked"]), parts
+        return added.assign(start=start, end=end, forced=added["asked"], outer_clips=0), parts
 
     def extra_rows(self, name: str) -> pa.Table:
         """The rows of a table that no stored row gives by itself."""
@@ -112,4 +112,5 @@ class Version1:
         added, parts = self._joined
         gone = pd.concat([added[ALLELE], parts[["chrom", "part_pos", "part_ref", "part_alt"]].set_axis(ALLELE, axis=1)])
         replaced = pd.MultiIndex.from_frame(chunk.select(ALLELE).to_pandas()).isin(pd.MultiIndex.from_frame(gone))
+        chunk = chunk.append_column("outer_clips", pa.array(np.zeros(len(chunk), np.int32)))
         return chunk.filter(~replaced).rename_columns({"asked": "forced"}).select(_CANDIDATES.names)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from somacall.evidence.events import LONG_INDEL
 from somacall.evidence.layout import MAX_INDEL, RANK, N
 from somacall.evidence.rebuilding.changes import Change, Haplotype, left_aligned
+from somacall.evidence.rebuilding.distance import best_fit
 from somacall.evidence.rebuilding.joining import INDEL_REACH, MOST_SLIDE
 from somacall.kernels import inline, kernel
 
@@ -17,6 +18,9 @@ _SEARCHED = MAX_INDEL + 200  # reference bases on each side of the seed
 _WORD = 12  # the shortest match
 _MOST_MATCHES = 256
 _FIRM_ANCHOR = 24  # matched bases that place one side of a long change even if the consensus strays beyond them
+# Of the bases on each side of a long change, or of so many; fewer match in a chimera with another copy of a repeat.
+_EXPLAINED, _SHORT_SIDE = 0.75, 100
+_LONGEST_FOLD, _FOLD_ANCHOR = 250, 15  # a hairpin copies the new bases, and this many that seem to anchor them
 _SLOTS = 4096
 _MISMATCH, _GAP_OPEN, _GAP_EXTEND = 4, 6, 1  # BWA-MEM's, so that changes are mostly spelled as databases have them
 _START, _END, _DIAGONAL = range(3)  # a match: its span in the consensus, and what to add for the reference's
@@ -83,15 +87,29 @@ def _gap(left: NDArray[np.int64], right: NDArray[np.int64]) -> tuple[int, int, i
 
 
 @kernel
-def _anchors(matches: NDArray[np.int64], side: NDArray[np.int64], start: int, end: int, to_the_end: bool) -> bool:
-    """Whether the matches `side` place the sequence from `start` to `end` firmly, and no other match does."""
+def _anchors(matches: NDArray[np.int64], side: NDArray[np.int64], start: int, end: int, stray: int) -> bool:
+    """Whether the matches `side` place the sequence from `start` to `end` firmly, and no other match does.
+
+    So many `stray` bases lie beyond them.
+    """
     matched = 0
     for row in side:
         matched += max(min(matches[row, _END], end) - max(matches[row, _START], start), 0)
     for row in range(len(matches)):
         if matches[row, _START] <= start + 1 and matches[row, _END] >= end - 1 and (len(side) > 1 or row != side[0]):
             return False
-    return matched >= (_WORD if to_the_end else _FIRM_ANCHOR)
+    return matched >= max(_WORD if stray <= 4 else _FIRM_ANCHOR, _EXPLAINED * min(end - start + stray, _SHORT_SIDE))
+
+
+@kernel
+def _folds_back(piece: NDArray[np.uint8], reference: NDArray[np.uint8], pos: int) -> bool:
+    """Whether the end of a sequence is a copy of the other strand nearby, as end repair makes from a hairpin."""
+    if not _WORD <= len(piece) <= _LONGEST_FOLD:
+        return False
+    turned = np.empty(len(piece), np.uint8)
+    for place, base in enumerate(piece):
+        turned[len(piece) - 1 - place] = 8 // base
+    return best_fit(turned, reference[pos - _SEARCHED : pos + _SEARCHED])[0] <= len(piece) // 15
 
 
 @kernel
@@ -113,10 +131,14 @@ def _span(sequence: NDArray[np.uint8], seed: int, reference: NDArray[np.uint8], 
     if max(core[1] - core[0], abs(core[3] - core[2])) >= LONG_INDEL:
         head, tail = matches[rows[0], _START], matches[rows[-1], _END]
         before = min(matches[rows[first], _END], matches[rows[last], _START])
-        if not _anchors(matches, rows[:last], head, before, head <= 4):
+        if not _anchors(matches, rows[:last], head, before, head):
             return 0, 0, 0, 0
-        if not _anchors(matches, rows[last:], core[1], tail, len(sequence) - tail <= 4):
+        if not _anchors(matches, rows[last:], core[1], tail, len(sequence) - tail):
             return 0, 0, 0, 0
+    beyond = _FOLD_ANCHOR if core[1] - core[0] >= _WORD // 4 else len(sequence)
+    onwards, backwards = sequence[core[0] : core[1] + beyond], sequence[max(core[0] - beyond, 0) : core[1]]
+    if _folds_back(onwards, reference, pos) or _folds_back(backwards, reference, pos):
+        return 0, 0, 0, 0
     # A long duplication stands alone: any difference near its junction lies in one of its two copies.
     reach = INDEL_REACH + MOST_SLIDE if repeated[first] <= MOST_SLIDE else 0
     while first and matches[rows[first], _END] - matches[rows[first], _START] <= reach:

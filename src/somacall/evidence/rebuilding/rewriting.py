@@ -40,13 +40,14 @@ def _stays(pile: Pile, event: np.void, bases: NDArray[np.uint8], at: int, haplot
 def explain_events(
     pile: Pile, segments: Segments, rows: NDArray[np.int64], haplotype: NDArray[np.uint8], kept: NDArray[np.void],
     start: int, end: int, erased: NDArray[np.bool_],
-) -> NDArray[np.bool_]:  # fmt: skip
-    """Erase the events of these segments that the haplotype explains, but for those `kept`. Gives which lost a clip.
+) -> NDArray[np.int64]:  # fmt: skip
+    """Erase the events of these segments that the haplotype explains, but for those `kept`.
 
     A long indel between `start` and `end` is the aligner's attempt at the haplotype, however it is spelled.
+    Gives the direction of the longest clip that each read lost, or 0.
     """
     bases, edges = segments.sequences
-    unclipped = np.zeros(len(rows), np.bool_)
+    directions, longest = np.zeros(len(rows), np.int64), np.zeros(len(rows), np.int64)
     for number, row in enumerate(rows):
         read, own = pile.reads[segments.reads[row]], bases[edges[row] : edges[row + 1]]
         for index in range(read["first_event"], read["last_event"]):
@@ -56,10 +57,11 @@ def explain_events(
                 wanted |= event["pos"] == allele["pos"] and event["change"] == allele["change"]
             if wanted or not 0 <= at < len(own):
                 continue
-            unclipped[number] |= event["kind"] == ev.CLIP
+            if event["kind"] == ev.CLIP and event["added"] > longest[number]:
+                directions[number], longest[number] = event["removed"], event["added"]
             attempt = event["kind"] == ev.CLIP or (ev.is_long(event) and start <= event["pos"] < end)
             erased[index] |= attempt or not _stays(pile, event, own, at, haplotype)
-    return unclipped
+    return directions
 
 
 @kernel

@@ -20,6 +20,7 @@ from somacall.evidence.rebuilding.respelling import Population
 from somacall.evidence.rebuilding.rewriting import Rewrite, allele_events, explain_events, usual_mapq
 from somacall.evidence.rebuilding.seeds import find_seeds
 from somacall.evidence.windows import Window
+from somacall.formats.records import PAIRED, REVERSE
 
 _FLANK = 24  # read bases compared on each side of a region
 _LONG_READ_FLANK = 60  # beside a long change
@@ -158,14 +159,16 @@ class _RegionRebuilder:
             rows, pile = np.flatnonzero(chosen == number), sample.rewrite.pile
             if not len(rows):
                 continue
-            unclipped = explain_events(pile, sample.segments, rows, sequence, as_aligned, *near, sample.rewrite.erased)
+            clips = explain_events(pile, sample.segments, rows, sequence, as_aligned, *near, sample.rewrite.erased)
             clean = (
                 sample.edits[rows, number] <= 1 + tolerance.edits / 2 * np.diff(sample.segments.sequences.edges)[rows]
             )
+            flags = pile.reads["flag"][sample.segments.reads[rows]]
+            outer = (flags & PAIRED != 0) & (clips == np.where(flags & REVERSE, 1, -1))
             mapq = usual_mapq(pile.reads, self.region.start, self.region.end)
             for allele_given in alleles:
                 events, saved = allele_events(pile, sample.segments, rows, sequence, *allele_given)
-                events["from_clip"] = unclipped
+                events["from_clip"], events["outer_clip"] = clips != 0, outer
                 sample.rewrite.add(events, saved, clean, mapq)
 
 
