@@ -16,7 +16,7 @@ import pandas as pd
 
 from benchmarks.tumor_tables import DIPLOID, DOUBLED, Tables, Tumor
 from somacall.verdict.counts import read_counts_table
-from somacall.verdict.origin import judge_origin
+from somacall.verdict.posterior import judge_origin
 from somacall.verdict.profile import estimate_profile
 
 SEEDS = range(100, 105)

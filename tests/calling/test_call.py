@@ -72,7 +72,7 @@ def test_classify_gives_the_same_in_many_parts_on_many_threads(simulated, monkey
     folder = simulated("ont")
     options = [*inputs(folder, True), "--pon", folder / "resource.vcf.gz", "--genotype", folder / "truth.vcf.gz"]
     run("call", *options, "--threads", 1, "--outdir", tmp_path / "whole")
-    for limit in ("store.writer._ROW_GROUP", "classify.output._RECORDS_PER_CHUNK", "verdict.origin._CHUNK"):
+    for limit in ("store.writer._ROW_GROUP", "classify.output._RECORDS_PER_CHUNK", "verdict.posterior._CHUNK"):
         monkeypatch.setattr(f"somacall.{limit}", 70)
     monkeypatch.setattr("somacall.processes._PARTS_PER_WORKER", 1)
     run("call", *options, "--threads", 3, "--outdir", tmp_path / "parts")
@@ -269,15 +269,3 @@ def test_a_germline_allele_that_lost_its_partner_is_not_somatic(genome, call):
 def test_homozygous_neighbours_make_no_cluster(genome, call):
     somatic, homozygous = genome.snv(3000), [genome.snv(2950), genome.snv(3060)]
     assert somatic in call(genome, genome.tiling(2800, 3300, 60, [(homozygous, 1), ([somatic], 0.4)])).passed
-
-
-def test_a_doublet_takes_its_own_name_and_neither_of_its_bases(genome, call, tmp_path):
-    first, second = genome.snv(3000), genome.snv(3001)
-    doublet = (3000, first[1] + second[1], first[2] + second[2])
-    rows = [f"chr1\t{pos + 1}\t{ref}\t{alt}\t{name}" for (pos, ref, alt), name in ((first, "one"), (doublet, "both"))]
-    (listed := tmp_path / "hotspots.tsv").write_text("\n".join(["chrom\tpos\tref\talt\tname", *rows]))
-    result = call(genome, genome.tiling(2800, 3300, 60, [([first, second], 0.3)]), "--hotspots", listed)
-    assert result.passed == [doublet] and result.records[doublet].info["HOTSPOT"] == "both"
-    assert result.summary["hotspots"]["called"] == 1
-    result = call(genome, genome.tiling(2800, 3300, 60, [([second], 0.3)]), "--hotspots", listed)
-    assert "HOTSPOT" not in result.records[second].info

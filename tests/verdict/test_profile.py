@@ -32,7 +32,7 @@ def test_purity_ploidy_and_states_are_recovered(tumor):
     profile = profile_of(tables)
     assert profile.purity == pytest.approx(tumor.purity, abs=0.05)
     assert profile.ploidy == pytest.approx(tables.ploidy, abs=0.25)
-    loci = profile.loci(tables.bins.rename(columns={"start": "pos"}))
+    loci = profile.copy_numbers(tables.bins.rename(columns={"start": "pos"}))
     assert np.mean((loci.major == tables.copies.max(axis=1)) & (loci.minor == tables.copies.min(axis=1))) > 0.85
 
 
@@ -101,7 +101,7 @@ def test_male_has_one_copy(contigs, normal_depth):
     profile = profile_of(tables)
     assert (profile.sex, profile.purity) == ("XY", pytest.approx(0.6, abs=0.05))
     calls = judged(tables, profile).query("chrom in ('chrX', 'chrY')")
-    loci = profile.loci(calls)
+    loci = profile.copy_numbers(calls)
     assert ((loci.major == 1) & (loci.minor == 0)).all()
     assert ((calls["state"] == "somatic") == calls["somatic"]).mean() > 0.97
 
@@ -115,7 +115,7 @@ def test_pseudo_autosomal_regions_keep_two_copies():
     tables = Tables(Tumor(megabases=0.1))
     profile = estimate_profile(tables.sites, lengths={"chrX": 156040895}, sex="XY")
     variants = pd.DataFrame({"chrom": ["chrX"] * 3 + ["chrY", "chrM"], "pos": [10**6, 10**7, 155_800_000, 10**7, 5]})
-    assert profile.loci(variants).copies.tolist() == [2, 1, 2, 1, 0]
+    assert profile.copy_numbers(variants).copies.tolist() == [2, 1, 2, 1, 0]
 
 
 @pytest.mark.parametrize("normal_depth", [0, 30])

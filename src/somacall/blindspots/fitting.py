@@ -104,20 +104,20 @@ def _fit_kind(examples: pd.DataFrame, context: Context, settings: Boosting) -> t
     bins = {name: bin_numbers(features[name], found) for name, found in edges.items()}
     del features
     success = examples["success"].to_numpy()
-    lot = _lots(examples, settings.seed) % (_HELD_OUT * settings.bags)
-    train, test = lot % _HELD_OUT > 0, lot % _HELD_OUT == 0
+    rank = _random_ranks(examples, settings.seed) % (_HELD_OUT * settings.bags)
+    train, test = rank % _HELD_OUT > 0, rank % _HELD_OUT == 0
     if np.bincount(success[train], minlength=2).min() < MIN_ERRORS // 4 or not edges:
         raise InputError("--regions", "too few errors to fit: they all lie in one place", "Give wider regions")
-    machine = boost({n: b[train] for n, b in bins.items()}, edges, success[train], lot[train] // _HELD_OUT, settings)
+    machine = boost({n: b[train] for n, b in bins.items()}, edges, success[train], rank[train] // _HELD_OUT, settings)
     held_out = judge(machine.probability({n: b[test] for n, b in bins.items()}), success[test])
     if len(success) < _PLENTY:
-        machine = boost(bins, edges, success, lot // _HELD_OUT, settings)
+        machine = boost(bins, edges, success, rank // _HELD_OUT, settings)
     some = {name: column[:: len(column) // 200_000 + 1] for name, column in bins.items()}
     importance = {name: float(np.abs(share).mean()) for name, share in machine.shares(some).items()}
     return machine, {"held_out": held_out, "importance": dict(sorted(importance.items(), key=lambda item: -item[1]))}
 
 
-def _lots(examples: pd.DataFrame, seed: int) -> NDArray[np.int64]:
+def _random_ranks(examples: pd.DataFrame, seed: int) -> NDArray[np.int64]:
     """A random number for each block of the genome."""
     codes, contigs = examples["chrom"].factorize()
     salts = np.array([zlib.crc32(f"{seed}:{contig}".encode()) << 30 for contig in contigs])

@@ -121,7 +121,8 @@ FILTERS = (
     ),
     Filter(
         "VariantCluster",
-        f"One of {limit.CLUSTER_SIZE} or more calls within {limit.CLUSTER_SPAN} bases, with signs of misplacement or error",
+        f"One of {limit.CLUSTER_SIZE} or more calls within {limit.CLUSTER_SPAN} bases, "
+        "with signs of misplacement or error",
     ),
     Filter("NonSomatic", "Listed in the germline resource or a panel of normals"),
     Filter("Germline", "More likely germline than somatic, by the normal or else by the posterior"),

@@ -16,7 +16,7 @@ from somacall.scan.candidates import plainly_in_normal
 from somacall.store.evidence import Evidence
 from somacall.verdict.contamination import estimate_contamination
 from somacall.verdict.identity import MAYBE_SWAPPED, check_pair
-from somacall.verdict.origin import judge_origin
+from somacall.verdict.posterior import judge_origin
 from somacall.verdict.profile import Profile, estimate_profile
 from somacall.verdict.sites import THIN_NORMAL
 

@@ -14,8 +14,8 @@ class PlatformLimits:
 
 PLATFORM_LIMITS = {
     "ont": PlatformLimits(min_alt_bq=10, piece_share=0.4, snv_errors=2e-3, indel_errors=5e-3),
-    "hifi": PlatformLimits(min_alt_bq=12, piece_share=0.15, snv_errors=3e-4, indel_errors=2e-3),
-    "illumina": PlatformLimits(min_alt_bq=16, piece_share=0.05, snv_errors=1e-4, indel_errors=1e-4),
+    "hifi": PlatformLimits(min_alt_bq=12, piece_share=0.2, snv_errors=3e-4, indel_errors=2e-3),
+    "illumina": PlatformLimits(min_alt_bq=16, piece_share=0.1, snv_errors=1e-4, indel_errors=1e-4),
 }
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from somacall.evidence import events as ev
 from somacall.evidence.fragments import ALT, Observations
 from somacall.evidence.loci import CandidateRule, suggest
-from somacall.evidence.pile import LOW_MQ, Pile, depth_at
+from somacall.evidence.pile import LOW_MQ_DEPTH, Pile, depth_at
 from somacall.kernels import inline, kernel
 
 _SOLID = CandidateRule(1, 5, 0.02)
@@ -29,7 +29,7 @@ def _mark(pile: Pile, snvs: NDArray[np.void]) -> None:
                 read = pile.reads[event["read"]]
                 count, mapq = count + 1, mapq + min(read["mapq"], 60)
                 quality += pile.buffer[read["qualities"] + event["query"]]
-        unique = pile.coverage[snv["pos"], LOW_MQ] <= _LOW_MQ_SHARE * depth_at(pile.coverage, snv["pos"])
+        unique = pile.coverage[snv["pos"], LOW_MQ_DEPTH] <= _LOW_MQ_SHARE * depth_at(pile.coverage, snv["pos"])
         for index in here[: len(here) * (unique and mapq >= _MAPQ * count and quality >= _QUALITY * count)]:
             pile.events[index]["solid"] |= pile.events[index]["change"] == snv["change"]
 

@@ -11,7 +11,7 @@ from somacall.evidence.context import describe_context, first_base, is_purine
 from somacall.evidence.encoding import FEATURE_ROW, FLANK, N_FEATURES, PILEUP_WIDTH
 from somacall.evidence.fragments import ALT, DISPUTED, OTHER, REF, Observations
 from somacall.evidence.loci import Loci, counted_at
-from somacall.evidence.pile import LOW_MQ, Pile
+from somacall.evidence.pile import LOW_MQ_DEPTH, Pile
 from somacall.evidence.statistics import fisher_phred, rank_sum, z_score
 from somacall.formats.records import FIRST, LAST, PAIRED, PROPER, REVERSE, SUPPLEMENTARY, base_at
 from somacall.kernels import inline, kernel
@@ -158,7 +158,7 @@ def _describe_reads(
         out["rival"], out["rival_ratio"] = others / depth, rivals / max(rivals + n, 1)
         out["disputed"], out["confirmed"] = disputed / max(disputed + n, 1), confirmed * per_alt
         out["from_clips"] = clips * per_alt
-        ambiguous = pile.coverage[counted_at(locus), LOW_MQ]
+        ambiguous = pile.coverage[counted_at(locus), LOW_MQ_DEPTH]
         out["low_mq"] = ambiguous / (ambiguous + depth)
         nearby = pile.starts[pos + FLANK + 1] - pile.starts[pos - FLANK] - n - confirmed
         for index in pile.order[pile.starts[pos - FLANK] : pile.starts[pos + FLANK + 1] * locus["in_cluster"]]:

@@ -22,7 +22,7 @@ from somacall.evidence.layout import Layout
 from somacall.formats.records import FIRST, LAST, PAIRED, REVERSE
 from somacall.kernels import inline, kernel
 
-FORWARD, BACKWARD, LOW_MQ, DELETED = range(4)  # the columns of `coverage`
+FORWARD, BACKWARD, LOW_MQ_DEPTH, DELETED = range(4)  # the columns of `coverage`
 OVERHANG = 8  # bases past an indel's tract that a read needs before an aligner would show the indel
 
 
@@ -110,7 +110,7 @@ def _index(
 ) -> None:  # fmt: skip
     """Sort the events by position, and add up coverage from where it starts and stops."""
     for read in reads:
-        column = LOW_MQ if not read["length"] else BACKWARD if read["flag"] & REVERSE else FORWARD
+        column = LOW_MQ_DEPTH if not read["length"] else BACKWARD if read["flag"] & REVERSE else FORWARD
         coverage[read["counted_from"], column] += 1
         coverage[read["hi"], column] -= 1
     for event in events:
@@ -126,9 +126,13 @@ def _index(
     forward = backward = low = deleted = seen = 0
     for pos in range(len(coverage)):
         forward, backward = forward + coverage[pos, FORWARD], backward + coverage[pos, BACKWARD]
-        low, deleted, seen = (low + coverage[pos, LOW_MQ], deleted + coverage[pos, DELETED], seen + starts[pos + 2])
+        low, deleted, seen = (
+            low + coverage[pos, LOW_MQ_DEPTH],
+            deleted + coverage[pos, DELETED],
+            seen + starts[pos + 2],
+        )
         coverage[pos, FORWARD], coverage[pos, BACKWARD] = forward, backward
-        coverage[pos, LOW_MQ], coverage[pos, DELETED], starts[pos + 2] = low, deleted, seen
+        coverage[pos, LOW_MQ_DEPTH], coverage[pos, DELETED], starts[pos + 2] = low, deleted, seen
     for index, event in enumerate(events):
         order[starts[event["pos"] + 1]] = index
         starts[event["pos"] + 1] += 1

@@ -11,7 +11,7 @@ from somacall.evidence.encoding import FLANK, PILEUP_CHANNELS, PILEUP_WIDTH
 from somacall.evidence.fragments import ALT, REF, Observations
 from somacall.evidence.layout import RANK
 from somacall.evidence.loci import Loci, counted_at
-from somacall.evidence.pile import BACKWARD, DELETED, FORWARD, LOW_MQ, Pile, depth_at
+from somacall.evidence.pile import BACKWARD, DELETED, FORWARD, LOW_MQ_DEPTH, Pile, depth_at
 from somacall.formats.records import REVERSE
 from somacall.kernels import inline, kernel
 
@@ -83,7 +83,7 @@ def pileups(pile: Pile, loci: Loci, seen: Observations, counts: NDArray[np.void]
         for column in range(PILEUP_WIDTH):
             pos, out, total = locus["pos"] - FLANK + column, tensors[number, column], sums[column]
             _tally_events(pile, locus, pos, carries, number, total)
-            depth, ambiguous = depth_at(pile.coverage, pos), pile.coverage[pos, LOW_MQ]
+            depth, ambiguous = depth_at(pile.coverage, pos), pile.coverage[pos, LOW_MQ_DEPTH]
             for strand in (FORWARD, BACKWARD):
                 reads = pile.coverage[pos, strand]
                 out[strand] = min(170 * reads // centre, 255)

@@ -52,7 +52,9 @@ class _Sites:
         snv = np.where((change == 2) & (table["base_after"].to_numpy() == 2), 6, change.clip(0, 5))
         context = np.where(length == 0, snv, 7 + (length > 0) + 2 * (table["repeat_copies"].to_numpy() >= 5))
         level = np.searchsorted(_COUNTS, table["alt_count"].to_numpy(), "right") - 1
-        return cls(read_evidence(table), context * len(_COUNTS) + level, (_lots(table) % _FOLDS).astype(np.intp))
+        return cls(
+            read_evidence(table), context * len(_COUNTS) + level, (_random_ranks(table) % _FOLDS).astype(np.intp)
+        )
 
     @property
     def level(self) -> NDArray[np.intp]:
@@ -130,14 +132,14 @@ def _in_reach(table: pd.DataFrame, probability: NDArray[np.float64]) -> NDArray[
     return (probability >= _LEAST_PROBABILITY) & comparable.to_numpy()
 
 
-def _lots(table: pd.DataFrame) -> NDArray[np.uint64]:
+def _random_ranks(table: pd.DataFrame) -> NDArray[np.uint64]:
     """A number drawn for each site by its position, and so the same for any order, chunk or shard."""
     return pd.util.hash_array(table["pos"].to_numpy(np.int64))
 
 
 def _drawn(table: pd.DataFrame, rows: NDArray[np.bool_]) -> NDArray[np.intp]:
-    """Some of the rows, in the order of their lots: any first part of them is a fair sample."""
-    return np.flatnonzero(rows)[np.argsort(_lots(table)[rows], kind="stable")[:_MAX_RANKED]]
+    """Some of the rows, in the order of their random ranks: any first part of them is a fair sample."""
+    return np.flatnonzero(rows)[np.argsort(_random_ranks(table)[rows], kind="stable")[:_MAX_RANKED]]
 
 
 def _fit_ranker(real: _Sites, sites: _Sites, weight: NDArray[np.float64]) -> _Ranker:

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from somacall.models.final import rows_by_kind
 
 _MOST = 3.0
-_IMAGINED = 1.5  # alleles at the model's rate, so that a small target changes little
+_PSEUDOCOUNT = 1.5  # alleles at the model's rate, so that a small target changes little
 _PLENTY = 7  # fragments; errors seldom coincide so often
 _STEEPEST, _USUAL = 2.5, 1.5  # real alleles at one count over those at the next
 _BEYOND_DOUBT = 0.95  # the mean probability at a count
@@ -69,7 +69,7 @@ def fit_rates(
         levels = [believed[counts == count] for count in range(_PLENTY + 1)]
         for _ in range(20):
             found = stands_for * _rescaled(believed, rate.odds(counts)).sum()
-            factor = round(float(np.clip((found + _IMAGINED) / (expected[kind] + _IMAGINED), least, _MOST)), 3)
+            factor = round(float(np.clip((found + _PSEUDOCOUNT) / (expected[kind] + _PSEUDOCOUNT), least, _MOST)), 3)
             rate = Rate(factor, _flattened(levels, factor))
         rates[kind] = rate
     return rates

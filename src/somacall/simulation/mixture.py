@@ -92,7 +92,7 @@ def _write_reads(folder: Path, settings: Mixture, people: list[RealReads], count
         for windows in zip(*people, strict=True):
             batches: dict[str, list[Bytes]] = {name: [] for name in counts}
             for i, (person, window) in enumerate(zip(people, windows, strict=True)):
-                chunk = window.lots(settings.seed) * person.depth // settings.chunk_depth
+                chunk = window.random_ranks(settings.seed) * person.depth // settings.chunk_depth
                 for name, chunks in counts.items():
                     batches[name].append(
                         _renumbered(window.records.take(window.due & (chunk >= 0) & (chunk < chunks[i])), renumber[i])

@@ -75,7 +75,7 @@ class Window:
         edges = ((side[self.counted] - self.start).clip(0, size) for side in (self.starts, self.ends))
         return np.subtract(*(np.bincount(side, minlength=size + 1) for side in edges)).cumsum()[:-1]
 
-    def lots(self, seed: int) -> NDArray[np.float64]:
+    def random_ranks(self, seed: int) -> NDArray[np.float64]:
         """A number from 0 to 1 for each read, which its mate shares."""
         return chances(self.names, seed)
 

@@ -58,10 +58,10 @@ def _spaced(
 def _carriers(haplotype: NDArray[np.bool_], fraction: float, rng: np.random.Generator) -> NDArray[np.bool_]:
     """Fragments of one haplotype; above one half, all of it and some of the other, as after its loss."""
     own = haplotype == (rng.random() < 0.5)
-    wanted, lots = fraction * len(own), rng.random(len(own))
+    wanted, ranks = fraction * len(own), rng.random(len(own))
     if fraction > 0.5:
-        return np.where(own, lots * own.sum() < wanted, lots * (~own).sum() < wanted - own.sum())
-    return own & (lots * own.sum() < wanted)
+        return np.where(own, ranks * own.sum() < wanted, ranks * (~own).sum() < wanted - own.sum())
+    return own & (ranks * own.sum() < wanted)
 
 
 class _Tumor:
@@ -203,8 +203,8 @@ def synthesize(settings: Synthesis, outdir: Path, threads: int = 1) -> pd.DataFr
                 for name in (["tumor", "normal"] if normal_share else ["tumor"])
             ]
             for window in filter(lambda window: len(window.records), reads):
-                lots, any_reads = window.lots(settings.seed), any_reads or bool(window.counted.any())
-                in_tumor, in_normal = lots < tumor_share, (lots >= tumor_share) & (lots < tumor_share + normal_share)
+                ranks, any_reads = window.random_ranks(settings.seed), any_reads or bool(window.counted.any())
+                in_tumor, in_normal = ranks < tumor_share, (ranks >= tumor_share) & (ranks < tumor_share + normal_share)
                 tumor.plan(window, in_tumor)
                 batches = [
                     tumor.records(window, np.flatnonzero(window.due & in_tumor)),

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scipy.special import bdtr, bdtrc, gammaln, xlog1py, xlogy
 
 from somacall.verdict.grid import amount
-from somacall.verdict.hypotheses import Loci
+from somacall.verdict.hypotheses import CopyNumbers
 from somacall.verdict.sites import Floats, Ints
 
 TAGS = ("", "Verdict_Germline", "Verdict_Somatic", "Verdict_SubclonalSomatic")
@@ -36,15 +36,17 @@ def two_tailed(alt: Ints, depth: Ints, expected: Floats) -> Floats:
     return np.minimum(bdtr(count, depth, rate) + bdtrc(low - 1, depth, rate), 1)
 
 
-def verdict(alt: Ints, depth: Ints, loci: Loci, purity: float) -> NDArray[np.int8]:
+def verdict(alt: Ints, depth: Ints, copy_numbers: CopyNumbers, purity: float) -> NDArray[np.int8]:
     """The place in `TAGS` of each allele's tag.
 
     The allele's copies V may be the major or the minor number, and the better fit counts, as in SGZ.
     A male's X and Y have one copy in the normal cells where the equations have two.
     """
     tags = np.zeros(len(alt), np.int8)
-    known = np.flatnonzero((loci.major > 0) & (depth > 0))
-    cases = np.column_stack([alt, depth, loci.major, loci.minor, loci.copies])[known].astype(np.int64)
+    known = np.flatnonzero((copy_numbers.major > 0) & (depth > 0))
+    cases = np.column_stack([alt, depth, copy_numbers.major, copy_numbers.minor, copy_numbers.copies])[known].astype(
+        np.int64
+    )
     # A genome has millions of alleles but few distinct cases.
     keys = np.ravel_multi_index(tuple(cases.T), tuple(cases.max(axis=0, initial=0) + 1))
     _, first, case = np.unique(keys, return_index=True, return_inverse=True)

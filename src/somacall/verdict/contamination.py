@@ -5,7 +5,7 @@ import pandas as pd
 
 from somacall.verdict.imbalance import beta_binomial, capped
 from somacall.verdict.sex import Karyotype
-from somacall.verdict.sites import Alleles, Floats, Sites, contigs_of, spread_out
+from somacall.verdict.sites import Alleles, Floats, SnpSites, contigs_of, spread_out
 
 _LEAST_SITES, _MOST_SITES = 100, 4000
 _SHARES = np.concatenate([[0], np.geomspace(0.002, 0.4, 40)])
@@ -20,7 +20,7 @@ def estimate_contamination(sites: pd.DataFrame) -> float | None:
     Errors show it everywhere. Another person shows it only where they carry it, as its frequency predicts.
     """
     contigs = contigs_of(sites)
-    counts = Sites.of(sites, contigs)
+    counts = SnpSites.of(sites, contigs)
     if counts.paired:
         germline = counts.normal
         homozygous = (germline.depth >= 15) & (germline.minor_fraction <= 0.04)

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
 from somacall.verdict.sex import Karyotype
-from somacall.verdict.sites import CONTIG_SPAN, Floats, Ints, Mask, Sites, column, places
+from somacall.verdict.sites import CONTIG_SPAN, Floats, Ints, Mask, SnpSites, column, places
 
 _LEAST_POINTS = 20  # bins or sites in a window
 _MOST_WINDOWS = 20_000
@@ -34,7 +34,7 @@ class Depths:
         return depths[np.argsort(start, kind="stable")]
 
     @classmethod
-    def of_sites(cls, sites: Sites) -> "Depths":
+    def of_sites(cls, sites: SnpSites) -> "Depths":
         tumor, normal = sites.tumor.depth.astype(np.float32), sites.normal.depth.astype(np.float32)
         ones = np.broadcast_to(np.float32(1), len(sites))
         return cls(sites.place, sites.place + 1, ones, tumor, normal, np.zeros_like(tumor))

@@ -13,7 +13,7 @@ from somacall.verdict.hypotheses import (
     USUAL_EFFICIENCY,
     USUAL_SOMATIC,
     Cause,
-    Loci,
+    CopyNumbers,
     likelihoods,
     mixture,
     read_counts,
@@ -53,25 +53,25 @@ class Unlisted:
     def _depth(self) -> int:
         return max(int(np.median(self.counts.sum(axis=1))), 3)
 
-    def _likelihoods(self, loci: Loci, purity: float) -> Floats:
+    def _likelihoods(self, copy_numbers: CopyNumbers, purity: float) -> Floats:
         """By allele and cause, given that the allele had the three fragments without which it is missed."""
         size, few = len(self.counts), np.arange(3)
         depth = np.maximum(self.counts.sum(axis=1), 3)
         # After the real counts come those with no fragment at all, then with 0, 1 and 2 of the allele.
         counts = np.zeros((5, size, 6), np.float32)
         counts[0], counts[2:, :, 4], counts[2:, :, 5] = self.counts, few[:, None], depth - few[:, None]
-        found = likelihoods(counts.reshape(-1, 6), loci[np.tile(np.arange(size), 5)], [(purity, 1.0)])
+        found = likelihoods(counts.reshape(-1, 6), copy_numbers[np.tile(np.arange(size), 5)], [(purity, 1.0)])
         values = found.given(USUAL_EFFICIENCY)[:, : Cause.ARTIFACT] * np.exp(found.scale.clip(-600))[:, None]
         values = values.reshape(5, size, -1)
         seen = values[1] - (binom(depth, few[:, None])[:, :, None] * values[2:]).sum(axis=0)
         values[0, :, GERMLINE] *= self.missed[:, None]
         return values[0] / np.maximum(seen, 0.02)
 
-    def score(self, loci: Loci, purity: float) -> float:
+    def score(self, copy_numbers: CopyNumbers, purity: float) -> float:
         """The log-likelihood of the best mixture of causes."""
-        return _best_mixture(self._likelihoods(loci, purity), _PRIOR)[0]
+        return _best_mixture(self._likelihoods(copy_numbers, purity), _PRIOR)[0]
 
-    def flat_purity(self, loci: Loci) -> tuple[float, float] | None:
+    def flat_purity(self, copy_numbers: CopyNumbers) -> tuple[float, float] | None:
         """The purity and its standard error, if the fractions have a clear clonal peak."""
         if len(self.place) < _LEAST_CLONAL:
             return None
@@ -79,7 +79,7 @@ class Unlisted:
         merge = np.zeros((len(_PRIOR), 3))
         for group, causes in enumerate((GERMLINE, CLONAL, SUBCLONAL)):
             merge[causes, group] = _PRIOR[causes] / _PRIOR[causes].sum()
-        values = np.array([self._likelihoods(loci, purity) @ merge for purity in _PURITIES])
+        values = np.array([self._likelihoods(copy_numbers, purity) @ merge for purity in _PURITIES])
         fits = [_best_mixture(each, _PEAK_PRIOR) for each in values]
         scores = np.array([score for score, _ in fits])
         best = scores.argmax()

@@ -51,16 +51,16 @@ def read_counts(real: pd.DataFrame) -> Floats:
     other, other_alt = column(real, "other_hap_depth"), column(real, "other_hap_alt")
     loose, loose_alt = depth - own - other, alt - own_alt - other_alt
     cells = [own_alt, own - own_alt, other_alt, other - other_alt, loose_alt, loose - loose_alt]
-    return np.maximum(np.column_stack(cells), 0).astype(np.float32) * worth(depth)[:, None]
+    return np.maximum(np.column_stack(cells), 0).astype(np.float32) * read_weight(depth)[:, None]
 
 
-def worth(depth: Ints) -> Floats:
+def read_weight(depth: Ints) -> Floats:
     """Of one fragment. Fractions differ between sites, so very many fragments tell no more than fewer."""
     return (1 / np.hypot(1, depth / _ENOUGH)).astype(np.float32)
 
 
 @dataclass(frozen=True)
-class Loci:
+class CopyNumbers:
     """Copy number at each of some alleles. `major` and `minor` are -1 where it is not known."""
 
     major: Ints
@@ -68,8 +68,8 @@ class Loci:
     share: Floats
     copies: Ints  # in the germline
 
-    def __getitem__(self, rows: Mask | Ints | slice) -> "Loci":
-        return Loci(self.major[rows], self.minor[rows], self.share[rows], self.copies[rows])
+    def __getitem__(self, rows: Mask | Ints | slice) -> "CopyNumbers":
+        return CopyNumbers(self.major[rows], self.minor[rows], self.share[rows], self.copies[rows])
 
     def groups(self) -> Iterator[tuple[Ints, tuple[int, int, float, int]]]:
         """The rows that have the same hypotheses, with their locus."""
@@ -144,10 +144,10 @@ class Likelihoods:
         return efficiency @ self.values
 
 
-def likelihoods(counts: Floats, loci: Loci, purities: Purities) -> Likelihoods:
+def likelihoods(counts: Floats, copy_numbers: CopyNumbers, purities: Purities) -> Likelihoods:
     values = np.empty((len(counts), len(EFFICIENCIES), len(Cause)), np.float32)
     scale = np.empty(len(counts))
-    for rows, locus in loci.groups():
+    for rows, locus in copy_numbers.groups():
         cause, weight, *numbers = np.array(_hypotheses(*locus, purities)).T
         logs = _cell_logs(*numbers)
         weights = (weight[:, None] * (cause[:, None] == np.arange(len(Cause)))).astype(np.float32)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from somacall.verdict.fractions import tumor_only_snvs
-from somacall.verdict.sites import Alleles, Floats, Ints, Mask, Sites, contigs_of
+from somacall.verdict.sites import Alleles, Floats, Ints, Mask, SnpSites, contigs_of
 
 DIFFERENT, SWAPPED, MAYBE_SWAPPED = "different people", "swapped", "maybe swapped"
 
@@ -19,7 +19,7 @@ def check_pair(sites: pd.DataFrame, real: pd.DataFrame | None = None) -> str | N
     A tumor can lose an inherited allele but not gain one. `real`, the tumor's real candidates, lets a swap
     be seen in a genome without copy-number changes.
     """
-    counts = Sites.of(sites, contigs_of(sites))
+    counts = SnpSites.of(sites, contigs_of(sites))
     counts = counts[(counts.tumor.depth >= _LEAST_DEPTH) & (counts.normal.depth >= _LEAST_DEPTH)]
     if not len(counts):
         return None
@@ -41,13 +41,13 @@ def check_pair(sites: pd.DataFrame, real: pd.DataFrame | None = None) -> str | N
 
 
 def _only_in(sample: Alleles, other: Alleles) -> Mask:
-    """Sites where `other` is homozygous and `sample` clearly has the allele that it lacks."""
+    """SnpSites where `other` is homozygous and `sample` clearly has the allele that it lacks."""
     lacking = np.where(other.fraction > 0.5, sample.ref, sample.alt)
     return (other.minor_fraction <= 0.04) & (lacking >= 4) & (lacking >= 0.25 * sample.depth)
 
 
-def _both_listed(counts: Sites) -> Mask:
-    """Sites that cannot be mutations of a tumor that was given as the normal."""
+def _both_listed(counts: SnpSites) -> Mask:
+    """SnpSites that cannot be mutations of a tumor that was given as the normal."""
     return ~np.isnan(counts.frequency) | (counts.tumor.fraction > 0.5)
 
 
@@ -58,7 +58,7 @@ def _imbalance(sample: Alleles, block: Ints) -> Floats:
     return np.bincount(block, excess) / np.bincount(block)
 
 
-def _imbalance_in_normal(counts: Sites) -> float:
+def _imbalance_in_normal(counts: SnpSites) -> float:
     """The evidence of stretches that are imbalanced in the normal alone, where hardly any are in the tumor alone."""
     either = counts.normal.shows_both(0.25) | counts.tumor.shows_both(0.25)
     # A mutation is in one sample only, and would pass for imbalance in the other.
@@ -77,7 +77,7 @@ def _imbalance_in_normal(counts: Sites) -> float:
     return float(in_normal / max(4, 0.05 * stretches, 8 * (excess < -clear / 2).sum()))
 
 
-def _mutations_in_normal(counts: Sites, block: Ints, real: pd.DataFrame) -> float:
+def _mutations_in_normal(counts: SnpSites, block: Ints, real: pd.DataFrame) -> float:
     """The evidence of unlisted alleles that are in the normal alone, where the tumor has lost no haplotype."""
     tumor, normal = counts.tumor, counts.normal
     private = np.isnan(counts.frequency) & (tumor.alt == 0) & (tumor.depth >= 20) & (normal.alt >= 5)

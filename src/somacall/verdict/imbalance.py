@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from scipy.special import gammaln
 
 from somacall.verdict.depth import Windows
-from somacall.verdict.sites import Alleles, Floats, Ints, Mask, Sites
+from somacall.verdict.sites import Alleles, Floats, Ints, Mask, SnpSites
 
 # The major haplotype's share. Counting noise shrinks towards 1, and so do the steps.
 SHARES = np.sin(np.linspace(np.pi / 4, np.pi / 2, 49)) ** 2
@@ -52,7 +52,7 @@ class SiteModel:
     bias: float  # odds of the alternative allele at a heterozygous one
 
     @classmethod
-    def learn(cls, sites: Sites) -> "SiteModel":
+    def learn(cls, sites: SnpSites) -> "SiteModel":
         calm = sites[sites.among_balanced() & (sites.tumor.depth >= 10)]
         both = calm.tumor.shows_both(0.17)
         genotype = np.where(both, 0, 1 + (calm.tumor.fraction > 0.5))
@@ -88,14 +88,14 @@ class SiteModel:
 _KINDS = (_DEEPEST + 1, _DEEPEST + 1, 3, len(_FREQUENCY_CLASSES) + 1)
 
 
-def _classes(sites: Sites) -> Ints:
+def _classes(sites: SnpSites) -> Ints:
     return np.digitize(sites.frequency, _FREQUENCY_CLASSES)
 
 
 class Imbalance:
     """The sites of each window, ready to give likelihood curves."""
 
-    def __init__(self, sites: Sites, windows: Windows) -> None:
+    def __init__(self, sites: SnpSites, windows: Windows) -> None:
         self.paired = sites.paired
         model = SiteModel.learn(sites)
         self.model = model.given_normal() if self.paired else model
@@ -123,7 +123,7 @@ class Imbalance:
         self.read_length = _read_length(sites[phased])
         density = self.heterozygous / (windows.end - windows.start)
         usual = np.quantile(density, 0.6) if count else 0
-        # Sites on the same long reads repeat each other's evidence.
+        # SnpSites on the same long reads repeat each other's evidence.
         self._independent = 1 / (1 + self.read_length * np.maximum(density, usual))
 
     def curves(self, dispersion: float) -> Floats:
@@ -165,7 +165,7 @@ class Imbalance:
         return np.log(chance * first + (1 - chance) * second)
 
 
-def _read_length(phased: Sites) -> float:
+def _read_length(phased: SnpSites) -> float:
     """How far two sites share their reads, from how fast the haplotypes' shares drift; 0 for short reads."""
     if len(phased) < 20:
         return 0.0

@@ -9,11 +9,11 @@ import pandas as pd
 from somacall.verdict.depth import Depths, Windows, make_windows, nearest_before
 from somacall.verdict.fractions import Unlisted
 from somacall.verdict.grid import PLOIDIES, PURITIES, Landscape, States, landscape, states
-from somacall.verdict.hypotheses import Loci, Purities
+from somacall.verdict.hypotheses import CopyNumbers, Purities
 from somacall.verdict.imbalance import Imbalance
 from somacall.verdict.segments import Segments, segment
 from somacall.verdict.sex import Karyotype, infer_sex
-from somacall.verdict.sites import CONTIG_SPAN, Floats, Ints, Sites, contigs_of, places
+from somacall.verdict.sites import CONTIG_SPAN, Floats, Ints, SnpSites, contigs_of, places
 
 _LEAST_SITES = 300  # heterozygous ones
 _LEAST_WINDOWS = 40
@@ -41,7 +41,7 @@ class Fit:
 class Profile:
     karyotype: Karyotype
     windows: Windows
-    heterozygous: Sites
+    heterozygous: SnpSites
     pieces: Segments | None
     fit: Fit
 
@@ -85,14 +85,14 @@ class Profile:
             "segments": 0 if self.pieces is None else len(self.pieces.start),
         }
 
-    def loci(self, variants: pd.DataFrame) -> Loci:
+    def copy_numbers(self, variants: pd.DataFrame) -> CopyNumbers:
         """The copy number at each variant."""
         karyotype = replace(self.karyotype, contigs=self.karyotype.contigs.union(contigs_of(variants), sort=False))
         place = places(karyotype.contigs, variants["chrom"], variants["pos"])
         return _loci(place, karyotype, self.pieces, self.fit.states)
 
 
-def _loci(place: Ints, karyotype: Karyotype, pieces: Segments | None, found: States | None) -> Loci:
+def _loci(place: Ints, karyotype: Karyotype, pieces: Segments | None, found: States | None) -> CopyNumbers:
     major, minor, share = np.full(len(place), -1), np.full(len(place), -1), np.full(len(place), 0.5)
     if pieces is not None:
         row = nearest_before(pieces.start, place)
@@ -101,7 +101,7 @@ def _loci(place: Ints, karyotype: Karyotype, pieces: Segments | None, found: Sta
             major[inside], minor[inside], share[inside] = found.major[row], found.minor[row], found.share[row]
         else:
             share[inside] = np.where(_homozygous(pieces), 0.5, pieces.share)[row]
-    return Loci(major, minor, share, karyotype.germline_copies(place))
+    return CopyNumbers(major, minor, share, karyotype.germline_copies(place))
 
 
 def estimate_profile(
@@ -115,7 +115,7 @@ def estimate_profile(
 ) -> Profile:
     """Fit the tables of a scan. Without `bins`, depth is read at the sites; `purity` is a pathologist's."""
     contigs = contigs_of(*(table for table in (bins, sites, real) if table is not None))
-    counts = Sites.of(sites, contigs)
+    counts = SnpSites.of(sites, contigs)
     depths = Depths.of_sites(counts) if bins is None else Depths.of_bins(bins, contigs)
     karyotype = Karyotype.of(contigs, lengths)
     karyotype = replace(karyotype, sex=sex or infer_sex(counts, karyotype, depths.y_depth(karyotype)))
@@ -208,9 +208,11 @@ class _Fitter:
             return np.zeros_like(grid.score)
         curves = np.empty((len(PURITIES), len(peaks)))
         for number, (row, col) in enumerate(peaks):
-            loci = _loci(self.unlisted.place, self.karyotype, self.pieces, self._states(grid, row, col))
+            copy_numbers = _loci(self.unlisted.place, self.karyotype, self.pieces, self._states(grid, row, col))
             tried = np.unique(np.clip(PURITIES[row] + np.array([-0.09, -0.06, -0.03, 0, 0.03, 0.06, 0.09]), 0.05, 1))
-            curves[:, number] = np.interp(PURITIES, tried, [self.unlisted.score(loci, purity) for purity in tried])
+            curves[:, number] = np.interp(
+                PURITIES, tried, [self.unlisted.score(copy_numbers, purity) for purity in tried]
+            )
         # Fractions place a purity well, but subclones never follow the model: between fits they only break ties.
         best = curves.max(axis=0)
         behind = np.minimum(0.5 * (best - curves), _TIE) + np.clip(0.3 * (best.max() - best) - 1, 0, _TIE)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from somacall.formats.contigs import plain_name
-from somacall.verdict.sites import CONTIG_SPAN, Ints, Mask, Sites
+from somacall.verdict.sites import CONTIG_SPAN, Ints, Mask, SnpSites
 
 # The end of the first pseudo-autosomal region of X and the start of the second, by the length of X.
 _PSEUDO_AUTOSOMAL = {
@@ -51,7 +51,7 @@ class Karyotype:
         return copies
 
 
-def infer_sex(sites: Sites, karyotype: Karyotype, y_depth: float) -> str | None:
+def infer_sex(sites: SnpSites, karyotype: Karyotype, y_depth: float) -> str | None:
     """From heterozygosity on X. Tumors often lose Y, so its relative depth only settles doubt."""
     on_x = sites[karyotype.on_x_proper(sites.place)]
     # A low limit for a tumor, whose normal cells still show the second X after it is lost.

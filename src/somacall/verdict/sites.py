@@ -71,7 +71,7 @@ class Alleles:
 
 
 @dataclass(frozen=True)
-class Sites:
+class SnpSites:
     """The `sites` table in genome order."""
 
     place: Ints
@@ -83,7 +83,7 @@ class Sites:
     haplotype: Ints
 
     @classmethod
-    def of(cls, table: pd.DataFrame, contigs: pd.Index) -> "Sites":
+    def of(cls, table: pd.DataFrame, contigs: pd.Index) -> "SnpSites":
         place = places(contigs, table["chrom"], table["pos"])
         sites = cls(
             place,
@@ -96,8 +96,8 @@ class Sites:
         )
         return sites if (place[1:] >= place[:-1]).all() else sites[np.argsort(place, kind="stable")]
 
-    def __getitem__(self, rows: Mask | Ints) -> "Sites":
-        return Sites(*(getattr(self, field.name)[rows] for field in fields(self)))
+    def __getitem__(self, rows: Mask | Ints) -> "SnpSites":
+        return SnpSites(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     def __len__(self) -> int:
         return len(self.place)
@@ -114,7 +114,7 @@ class Sites:
         return number - number[:1]
 
     def among_balanced(self) -> Mask:
-        """Sites whose neighbours show both haplotypes of the tumor in like amounts.
+        """SnpSites whose neighbours show both haplotypes of the tumor in like amounts.
 
         Only there is a site with few reads of one allele sure to be homozygous, rather than in LOH.
         """

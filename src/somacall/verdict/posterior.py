@@ -16,7 +16,7 @@ from somacall.verdict.hypotheses import (
     USUAL_EFFICIENCY,
     USUAL_SOMATIC,
     Cause,
-    Loci,
+    CopyNumbers,
     likelihoods,
     mixture,
     read_counts,
@@ -63,7 +63,7 @@ class _Alleles:
         self.profile, self.platform, self.paired = profile, platform, paired
         wanted = ["depth", "alt_count", "normal_depth", "normal_alt", "repeat_copies", "normal_error"]
         self.table = real.filter(items=[*wanted, "hap_alt", "hap_depth", "other_hap_alt", "other_hap_depth"])
-        self.loci = profile.loci(real)
+        self.copy_numbers = profile.copy_numbers(real)
         self.alt, self.normal_alt = column(real, "alt_count"), column(real, "normal_alt")
         self.depth = np.maximum(column(real, "depth"), self.alt)
         self.normal_depth = np.maximum(column(real, "normal_depth"), self.normal_alt)
@@ -78,11 +78,11 @@ class _Alleles:
     def _learn_efficiency(self, kind: int) -> Floats:
         """How fully reads show an allele that is there, from the known heterozygous ones."""
         rows = _some(self.known & (self.kind == kind) & (self.alt < 0.85 * self.depth), 2000)
-        found = likelihoods(read_counts(self.table.iloc[rows]), self.loci[rows], self.profile.fit.purities)
+        found = likelihoods(read_counts(self.table.iloc[rows]), self.copy_numbers[rows], self.profile.fit.purities)
         return mixture(found.values[:, :, GERMLINE] @ np.array([0.95, 0.05]), 30 * _EFFICIENCY[kind])
 
     def _tumor(self, rows: Ints) -> Floats:
-        found = likelihoods(read_counts(self.table.iloc[rows]), self.loci[rows], self.profile.fit.purities)
+        found = likelihoods(read_counts(self.table.iloc[rows]), self.copy_numbers[rows], self.profile.fit.purities)
         values = found.values * self.efficiency[self.kind[rows], :, None]
         values[..., Cause.ARTIFACT] *= self.paired  # without a normal, the word that it is real stands
         if self.paired:  # the normal must be able to decide, so allow for a loss or gain that the fit does not know
@@ -94,10 +94,14 @@ class _Alleles:
     def _normal(self, rows: Ints) -> NormalReads:
         return NormalReads.of(self.table.iloc[rows], self.kind[rows], self.platform)
 
-    def joint(self, rows: Ints, leak: float) -> Floats:
+    def joint(self, rows: Ints, tumor_in_normal: float) -> Floats:
         """The likelihood of all the reads, by allele and cause."""
         tumor = self._tumor(rows)
-        return self._normal(rows).joint(tumor, self.loci.copies[rows], leak) if self.paired else tumor.sum(axis=1)
+        return (
+            self._normal(rows).joint(tumor, self.copy_numbers.copies[rows], tumor_in_normal)
+            if self.paired
+            else tumor.sum(axis=1)
+        )
 
     def prior_rows(self) -> Floats:
         """The causes of ten imagined unlisted alleles. Listed ones say how many germline ones to expect."""
@@ -106,13 +110,13 @@ class _Alleles:
         somatic = (1 - germline) * np.append(USUAL_SOMATIC, _ARTIFACTS[0] if self.paired else 1e-9)
         return 10 * np.array([0.95 * germline, 0.05 * germline, *somatic])
 
-    def learn_leak(self) -> float:
+    def learn_tumor_in_normal(self) -> float:
         rows = _some(self.unlisted & (self.kind == 0) & (self.normal_alt < 0.4 * self.normal_depth), 3000)
-        return self._normal(rows).leak(self._tumor(rows), self.loci.copies[rows], self.prior_rows())
+        return self._normal(rows).tumor_in_normal(self._tumor(rows), self.copy_numbers.copies[rows], self.prior_rows())
 
-    def learn_rates(self, leak: float, bases: int) -> _Rates:
+    def learn_rates(self, tumor_in_normal: float, bases: int) -> _Rates:
         rows = _some(self.unlisted, _SAMPLE)
-        joint = self.joint(rows, leak)
+        joint = self.joint(rows, tumor_in_normal)
         shares = np.tile(mixture(joint, self.prior_rows()), (len(_ARTIFACTS), 1))
         for kind, usual in enumerate(_ARTIFACTS if self.paired else ()):
             part, true = joint[self.kind[rows] == kind], shares[kind, : Cause.ARTIFACT]
@@ -152,30 +156,34 @@ def judge_origin(
 ) -> Origin:
     """Judge every real allele of a sample at once, the listed ones included, since they teach the priors."""
     alleles = _Alleles(real, profile, platform, paired)
-    leak = alleles.learn_leak() if paired else 0.0
-    rates = alleles.learn_rates(leak, callable_bases)
+    tumor_in_normal = alleles.learn_tumor_in_normal() if paired else 0.0
+    rates = alleles.learn_rates(tumor_in_normal, callable_bases)
 
     def part(number: int) -> pd.DataFrame:
-        return _judged(alleles, np.arange(number * _CHUNK, min((number + 1) * _CHUNK, len(real))), leak, rates)
+        return _judged(
+            alleles, np.arange(number * _CHUNK, min((number + 1) * _CHUNK, len(real))), tumor_in_normal, rates
+        )
 
     table = pd.concat(in_parts(part, len(real) // _CHUNK + 1, threads, "the real alleles"))
-    return Origin(table.set_axis(real.index), _tumor_cells(leak, profile) if paired else None)
+    return Origin(table.set_axis(real.index), _tumor_cells(tumor_in_normal, profile) if paired else None)
 
 
-def _judged(alleles: _Alleles, rows: Ints, leak: float, rates: _Rates) -> pd.DataFrame:
+def _judged(alleles: _Alleles, rows: Ints, tumor_in_normal: float, rates: _Rates) -> pd.DataFrame:
     alt, depth, normal_alt, normal_depth = (
         counts[rows] for counts in (alleles.alt, alleles.depth, alleles.normal_alt, alleles.normal_depth)
     )
     plain = alleles.known[rows] & ((normal_alt >= 0.3 * normal_depth) | (not alleles.paired))
     p_somatic, state = np.zeros(len(rows)), np.full(len(rows), STATES.index("germline"), np.int8)
     rest = rows[~plain]
-    p_somatic[~plain], state[~plain] = _decide(alleles, rest, alleles.joint(rest, leak), alleles.prior(rest, rates))
+    p_somatic[~plain], state[~plain] = _decide(
+        alleles, rest, alleles.joint(rest, tumor_in_normal), alleles.prior(rest, rates)
+    )
 
-    loci, purity = alleles.loci[rows], alleles.profile.purity
-    tags = verdict(alt, depth, loci, purity) if purity else np.zeros(len(rows), np.int8)
+    copy_numbers, purity = alleles.copy_numbers[rows], alleles.profile.purity
+    tags = verdict(alt, depth, copy_numbers, purity) if purity else np.zeros(len(rows), np.int8)
     columns = {
         "p_somatic": p_somatic,
-        "ccf": _cell_fraction(alt / np.maximum(depth, 1), loci, purity),
+        "ccf": _cell_fraction(alt / np.maximum(depth, 1), copy_numbers, purity),
         "state": pd.Categorical.from_codes(state, STATES),
         "verdict": pd.Categorical.from_codes(tags, TAGS),
     }
@@ -184,10 +192,10 @@ def _judged(alleles: _Alleles, rows: Ints, leak: float, rates: _Rates) -> pd.Dat
     return pd.DataFrame(columns)
 
 
-def _tumor_cells(leak: float, profile: Profile) -> float:
+def _tumor_cells(tumor_in_normal: float, profile: Profile) -> float:
     """From the ratio of allele fractions, which weighs each cell by its DNA, to the share of cells."""
     purity, ploidy = profile.purity or 1.0, profile.ploidy or 2.0
-    dna = leak * purity / float(amount(purity, ploidy))
+    dna = tumor_in_normal * purity / float(amount(purity, ploidy))
     return round(2 * dna / (1 - dna * (ploidy - 2)), 3)
 
 
@@ -202,37 +210,41 @@ def _decide(alleles: _Alleles, rows: Ints, joint: Floats, prior: Floats) -> tupl
     p_somatic = somatic / mass.sum(axis=1)
     for_germline = germline / prior[:, GERMLINE].sum(axis=1)
     purity = alleles.profile.purity
-    weak = (alleles.loci.copies[rows] == 0) | (purity is None)
+    weak = (alleles.copy_numbers.copies[rows] == 0) | (purity is None)
     nearly_pure = purity is not None and purity >= _NEARLY_PURE
     if nearly_pure:
-        told = (for_germline > 3 * joint[:, CLONAL].max(axis=1)) & (alleles.loci.major[rows] >= 0)
-        told &= alleles.alt[rows] < 0.85 * alleles.depth[rows]  # a short LOH looks like a homozygous run
+        reads_favour_germline = (for_germline > 3 * joint[:, CLONAL].max(axis=1)) & (
+            alleles.copy_numbers.major[rows] >= 0
+        )
+        reads_favour_germline &= (
+            alleles.alt[rows] < 0.85 * alleles.depth[rows]
+        )  # a short LOH looks like a homozygous run
     else:
-        told = for_germline > mass[:, CLONAL].sum(axis=1) / prior[:, CLONAL].sum(axis=1)
-    told &= ~weak
+        reads_favour_germline = for_germline > mass[:, CLONAL].sum(axis=1) / prior[:, CLONAL].sum(axis=1)
+    reads_favour_germline &= ~weak
     weak |= nearly_pure
     if alleles.paired:
         # A stray read or two in a deep normal is no inheritance, whatever the priors say.
         shown = alleles.normal_alt[rows] > 0.1 * alleles.normal_depth[rows]
-        told = shown | (told & (alleles.normal_depth[rows] < 1.5 * THIN_NORMAL))
+        reads_favour_germline = shown | (reads_favour_germline & (alleles.normal_depth[rows] < 1.5 * THIN_NORMAL))
         weak &= alleles.normal_depth[rows] < THIN_NORMAL
-    told |= ~alleles.unlisted[rows] & (p_somatic < 1 - _SURE)
+    reads_favour_germline |= ~alleles.unlisted[rows] & (p_somatic < 1 - _SURE)
     refused = p_somatic < 0.5
     error = mass[:, Cause.ARTIFACT]
-    artifact = refused & (alleles.normal_alt[rows] > 0) & (error > np.where(told, germline, somatic))
+    artifact = refused & (alleles.normal_alt[rows] > 0) & (error > np.where(reads_favour_germline, germline, somatic))
     rules = {
         "artifact": artifact,
-        "germline": refused & told & (germline > error),
+        "germline": refused & reads_favour_germline & (germline > error),
         "somatic": p_somatic >= np.where(weak, _SURE, 0.5),
     }
     return p_somatic, np.select(list(rules.values()), list(map(STATES.index, rules)), STATES.index("undecided"))
 
 
-def _cell_fraction(fraction: Floats, loci: Loci, purity: float | None) -> Floats:
+def _cell_fraction(fraction: Floats, copy_numbers: CopyNumbers, purity: float | None) -> Floats:
     """The share of tumor cells that carry each allele, were it somatic, at its nearest number of copies."""
     if purity is None:
         return np.full(len(fraction), np.nan)
-    total = np.where(loci.major >= 0, loci.major + loci.minor, loci.copies)
-    carried = fraction * amount(purity, total, loci.copies) / purity
-    cells = np.minimum(carried / np.clip(np.rint(carried), 1, np.maximum(loci.major, 1)), 1)
-    return np.where(loci.copies > 0, cells, np.nan)
+    total = np.where(copy_numbers.major >= 0, copy_numbers.major + copy_numbers.minor, copy_numbers.copies)
+    carried = fraction * amount(purity, total, copy_numbers.copies) / purity
+    cells = np.minimum(carried / np.clip(np.rint(carried), 1, np.maximum(copy_numbers.major, 1)), 1)
+    return np.where(copy_numbers.copies > 0, cells, np.nan)

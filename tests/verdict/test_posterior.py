@@ -8,8 +8,8 @@ from scipy.stats import binomtest, fisher_exact
 from benchmarks.purity import f1, judged, profile_of
 from benchmarks.tumor_tables import Tables, Tumor
 from somacall.verdict.binomial import TAGS, fisher, two_tailed, verdict
-from somacall.verdict.hypotheses import Loci
-from somacall.verdict.origin import judge_origin
+from somacall.verdict.hypotheses import CopyNumbers
+from somacall.verdict.posterior import judge_origin
 from somacall.verdict.profile import estimate_profile
 
 
@@ -51,7 +51,7 @@ def test_exact_tests_equal_scipy():
     ],
 )
 def test_verdict_at_200x(alt, major, minor, purity, tag):
-    loci = Loci(*(np.array([value]) for value in (major, minor, 0.5, 2)))
+    loci = CopyNumbers(*(np.array([value]) for value in (major, minor, 0.5, 2)))
     assert TAGS[verdict(np.array([alt]), np.array([200]), loci, purity)[0]] == tag
 
 

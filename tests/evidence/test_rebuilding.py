@@ -1,0 +1,52 @@
+"""The kernels of rebuilding, against plain versions and their invariants."""
+
+import numpy as np
+import pytest
+
+from somacall.evidence.rebuilding.changes import Change, applied, as_one
+from somacall.evidence.rebuilding.differences import differences
+from somacall.evidence.rebuilding.distance import best_fit
+
+
+def codes(rng, size):
+    return rng.choice(np.array([1, 2, 4, 8], np.uint8), size)
+
+
+def plain_fit(pattern, text):
+    column, scores = list(range(len(pattern) + 1)), [len(pattern)]
+    for base in text:
+        following = [0]
+        for row, wanted in enumerate(pattern):
+            following.append(min(column[row] + (wanted != base), column[row + 1] + 1, following[row] + 1))
+        column = following
+        scores.append(column[-1])
+    return min(scores), scores.index(min(scores))
+
+
+@pytest.mark.parametrize("size", [1, 20, 63, 64, 65, 128, 200])
+def test_the_best_fit_equals_a_plain_table(size):
+    rng = np.random.default_rng(size)
+    for noise in (0.02, 0.2, 1):
+        text = codes(rng, size + 40)
+        pattern = np.where(rng.random(size + 5) < noise, codes(rng, size + 5), text[10 : size + 15])
+        pattern = np.delete(pattern, rng.choice(size + 5, 5, replace=False))
+        assert best_fit(pattern, text) == plain_fit(pattern.tolist(), text.tolist())
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_differences_of_a_junction_spell_its_allele(seed):
+    rng = np.random.default_rng(seed)
+    bases = codes(rng, 5000)
+    reference, size, new = bases.tobytes(), int(rng.integers(2, 500)), codes(rng, rng.integers(50)).tobytes()
+    allele = Change(2500, size, new) if seed % 2 else Change(2500, 0, new + reference[2500 - size : 2500])
+    junction = applied(reference, [allele], 2440, 3500)[: 120 + len(new)]
+    found = differences(np.frombuffer(bytearray(junction), np.uint8), 60, bases, reference, 2500)
+    assert as_one(reference, found) == as_one(reference, (allele,))
+
+
+def test_an_end_that_folds_back_is_no_allele():
+    rng = np.random.default_rng(0)
+    bases = codes(rng, 5000)
+    bases[2510:2530] = 8 // bases[2440:2460][::-1]  # the arms of a hairpin
+    folded = np.concatenate([bases[2400:2500], 8 // bases[2440:2470][::-1]])
+    assert differences(folded, 100, bases, bases.tobytes(), 2500) == ()
