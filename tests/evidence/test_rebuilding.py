@@ -5,7 +5,7 @@ import pytest
 
 from somacall.evidence.rebuilding.changes import Change, applied, as_one
 from somacall.evidence.rebuilding.differences import differences
-from somacall.evidence.rebuilding.distance import best_fit
+from somacall.evidence.rebuilding.distance import Sequences, best_fit, distances
 
 
 def codes(rng, size):
@@ -30,7 +30,12 @@ def test_the_best_fit_equals_a_plain_table(size):
         text = codes(rng, size + 40)
         pattern = np.where(rng.random(size + 5) < noise, codes(rng, size + 5), text[10 : size + 15])
         pattern = np.delete(pattern, rng.choice(size + 5, 5, replace=False))
-        assert best_fit(pattern, text) == plain_fit(pattern.tolist(), text.tolist())
+        edits, ends = distances(
+            Sequences.of([pattern.tobytes(), pattern[:9].tobytes()]), Sequences.of([text.tobytes()])
+        )
+        for row, bases in enumerate((pattern, pattern[:9])):
+            assert (edits[row, 0], ends[row, 0]) == plain_fit(bases.tolist(), text.tolist())
+            assert best_fit(bases, text) == edits[row, 0]
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -1,7 +1,6 @@
 """The whole alleles of a window: rebuilding them, and choosing those to measure."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,17 +11,14 @@ from somacall.evidence.layout import MAX_INDEL, Layout
 from somacall.evidence.loci import CandidateRule, Loci, joined, spell, suggest, touched
 from somacall.evidence.rebuilding.changes import Change, Haplotype, changes_of, loci_of
 from somacall.evidence.rebuilding.choice import Tolerance
-from somacall.evidence.rebuilding.joining import Origin
 from somacall.evidence.rebuilding.respelling import Population
 from somacall.evidence.rebuilding.run import Known, rebuild
 from somacall.evidence.windows import Window
 from somacall.formats.intervals import Spans, inside
-from somacall.formats.population import Sites, listed_in_population
+from somacall.formats.population import Sites
 from somacall.presets import PLATFORMS
 from somacall.scan.forced import Forced
 from somacall.scan.snps import frequencies
-
-_POLYMORPHISM = 0.01  # a population frequency that even a hotspot's name does not outweigh
 
 
 @dataclass(frozen=True)
@@ -37,19 +33,11 @@ class Alleles:
     parts: dict[str, Any]  # the columns of the `parts` table
 
 
-def _origin(layout: Layout, listed: Sites | None, hotspots: set[Change], change: Change) -> Origin:
-    """What the lists say of a change, where there is no normal to ask."""
-    frequency = frequencies(layout, listed, loci_of([change], layout.bases)) if listed else np.full(1, np.nan)
-    if change in hotspots and not frequency[0] >= _POLYMORPHISM:
-        return Origin.SOMATIC
-    return Origin.LISTED if listed_in_population(frequency)[0] else Origin.UNKNOWN
-
-
 def _population(layout: Layout, listed: Sites | None) -> Population:
     if listed is None:
-        return Population(np.empty(0, np.int64), np.empty(0, np.uint64))
+        return Population(np.empty(0, np.int64), np.empty(0, np.uint64), np.empty(0, np.float32))
     rows = np.flatnonzero(listed.population)
-    return Population(layout.local(listed.pos[rows]), listed.key[rows])
+    return Population(layout.local(listed.pos[rows]), listed.key[rows], listed.frequency[rows])
 
 
 def suggested(window: Window, rule: CandidateRule, bounds: tuple[int, int], targets: Spans) -> Loci:
@@ -99,7 +87,7 @@ def whole_alleles(
     """`targets` are those of the whole contig. Without `discover`, only the forced alleles are given."""
     preset, layout = PLATFORMS[platform], window.layout
     tolerance = Tolerance(preset.edits, preset.misread, min(preset.rebuilt_from, rule.min_fraction))
-    known = Known(forced.alleles, _population(layout, listed), partial(_origin, layout, listed, forced.hotspots))
+    known = Known(forced.alleles, forced.hotspots, _population(layout, listed))
     rebuilt = rebuild(window, tolerance, rule.min_alt, known)
     window, wanted = rebuilt.window, loci_of(forced.alleles, layout.bases)
     mark_solid(window.tumor, *window.bounds(MAX_INDEL))

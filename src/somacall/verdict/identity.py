@@ -41,13 +41,13 @@ def check_pair(sites: pd.DataFrame, real: pd.DataFrame | None = None) -> str | N
 
 
 def _only_in(sample: Alleles, other: Alleles) -> Mask:
-    """SnpSites where `other` is homozygous and `sample` clearly has the allele that it lacks."""
+    """Sites where `other` is homozygous and `sample` clearly has the allele that it lacks."""
     lacking = np.where(other.fraction > 0.5, sample.ref, sample.alt)
     return (other.minor_fraction <= 0.04) & (lacking >= 4) & (lacking >= 0.25 * sample.depth)
 
 
 def _both_listed(counts: SnpSites) -> Mask:
-    """SnpSites that cannot be mutations of a tumor that was given as the normal."""
+    """Sites that cannot be mutations of a tumor that was given as the normal."""
     return ~np.isnan(counts.frequency) | (counts.tumor.fraction > 0.5)
 
 

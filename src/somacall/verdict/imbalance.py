@@ -123,7 +123,7 @@ class Imbalance:
         self.read_length = _read_length(sites[phased])
         density = self.heterozygous / (windows.end - windows.start)
         usual = np.quantile(density, 0.6) if count else 0
-        # SnpSites on the same long reads repeat each other's evidence.
+        # Sites on the same long reads repeat each other's evidence.
         self._independent = 1 / (1 + self.read_length * np.maximum(density, usual))
 
     def curves(self, dispersion: float) -> Floats:

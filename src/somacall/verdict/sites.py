@@ -114,7 +114,7 @@ class SnpSites:
         return number - number[:1]
 
     def among_balanced(self) -> Mask:
-        """SnpSites whose neighbours show both haplotypes of the tumor in like amounts.
+        """Sites whose neighbours show both haplotypes of the tumor in like amounts.
 
         Only there is a site with few reads of one allele sure to be homozygous, rather than in LOH.
         """

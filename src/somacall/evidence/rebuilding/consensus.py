@@ -38,6 +38,9 @@ def _leads_to(
 def _placed(buffer: NDArray[np.uint8], read: np.void, step: int, grown: NDArray[np.uint8]) -> int:
     found = _UNPLACED
     for cursor in range(read["length"]):
+        last = min(max(cursor - step, 1), read["length"] - 2)
+        if base_at(buffer, read, last) != grown[-1] or base_at(buffer, read, last - step) != grown[-2]:
+            continue
         if _leads_to(buffer, read, cursor, step, grown, _RECRUIT):
             if found != _UNPLACED:
                 return _UNPLACED
@@ -80,6 +83,9 @@ def _grow(
             elif size >= _REJOIN:
                 for turn in range(2 * _DRIFT + 1):
                     tried = cursor + step + (turn + 1) // 2 * (1 if turn & 1 else -1)
+                    last = min(max(tried - step, 1), read["length"] - 2)  # most places fail on two bases, cheaply
+                    if base_at(buffer, read, last) != best or base_at(buffer, read, last - step) != grown[-2]:
+                        continue
                     if _leads_to(buffer, read, tried, step, grown, _REJOIN):
                         cursors[member], in_step[member] = tried, True
                         break

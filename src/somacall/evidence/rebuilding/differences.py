@@ -109,7 +109,8 @@ def _folds_back(piece: NDArray[np.uint8], reference: NDArray[np.uint8], pos: int
     turned = np.empty(len(piece), np.uint8)
     for place, base in enumerate(piece):
         turned[len(piece) - 1 - place] = 8 // base
-    return best_fit(turned, reference[pos - _SEARCHED : pos + _SEARCHED])[0] <= len(piece) // 15
+    nearby, most = reference[pos - _SEARCHED : pos + _SEARCHED], len(piece) // 15
+    return best_fit(turned[:64], nearby) <= most and best_fit(turned, nearby) <= most
 
 
 @kernel

@@ -41,13 +41,24 @@ class Population:
 
     pos: NDArray[np.int64]
     key: NDArray[np.uint64]
+    frequency: NDArray[np.float32]  # NaN if the list gives none
+
+    def frequency_of(self, reference: bytes, change: Change) -> float | None:
+        """None unless the change, which is left-aligned, is listed."""
+        pos = change.pos - (not (change.removed and change.bases))
+        rows = range(self.pos.searchsorted(pos), self.pos.searchsorted(pos, "right"))
+        if not rows:
+            return None
+        alleles = reference[pos : change.end], reference[pos : change.pos] + change.bases
+        key = allele_key(*(LETTERS[np.frombuffer(bases, np.uint8)] for bases in alleles))
+        return next((float(self.frequency[row]) for row in rows if int(self.key[row]) == key), None)
 
     def respelled(self, reference: bytes, haplotype: Haplotype) -> Haplotype:
         """The fewest listed alleles that give the same sequence; or the haplotype as it is, if none do."""
         start = haplotype[0].pos - _FLANK
         end = max(change.end + slide(reference, change) for change in haplotype) + _FLANK
         first, last = np.searchsorted(self.pos, [start, end - 1])
-        if first == last:
+        if first == last or all(self.frequency_of(reference, change) is not None for change in haplotype):
             return haplotype
         target = applied(reference, haplotype, start, end)
         old, new = (LETTERS[np.frombuffer(bases, np.uint8)] for bases in (reference[start:end], target))

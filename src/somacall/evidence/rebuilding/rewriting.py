@@ -33,7 +33,8 @@ def _stays(pile: Pile, event: np.void, bases: NDArray[np.uint8], at: int, haplot
             undone[place] = bases[last - from_end]
         else:
             undone[place] = pile.reference[event["pos"] + place - at + first]
-    return best_fit(undone, haplotype)[0] < best_fit(bases[first:last], haplotype)[0]
+    edits = best_fit(bases[first:last], haplotype)
+    return edits > 0 and best_fit(undone, haplotype) < edits
 
 
 @kernel
@@ -66,19 +67,19 @@ def explain_events(
 
 @kernel
 def allele_events(
-    pile: Pile, segments: Segments, rows: NDArray[np.int64], haplotype: NDArray[np.uint8], without: NDArray[np.uint8],
+    pile: Pile, segments: Segments, rows: NDArray[np.int64], ends: NDArray[np.int64], gains: NDArray[np.int64],
     allele: np.void, offset: int, slide: int,
 ) -> tuple[NDArray[np.void], NDArray[np.int64]]:  # fmt: skip
     """An event for each of these segments, and how many edits the allele saves it: 0 unless it shows the allele.
 
-    The allele starts at `offset` in the haplotype, and `without` is the haplotype less that allele.
+    The allele starts at `offset` in the haplotype, where the segments have their `ends`. Without it they would take
+    `gains` more edits.
     """
-    bases, edges = segments.sequences
+    edges = segments.sequences.edges
     events, saved = np.zeros(len(rows), ev.EVENT), np.zeros(len(rows), np.int64)
     for number, row in enumerate(rows):
-        own, read, event = bases[edges[row] : edges[row + 1]], pile.reads[segments.reads[row]], events[number]
-        edits, end = best_fit(own, haplotype)
-        gain, start = best_fit(own, without)[0] - edits, end - len(own)
+        read, event, end, gain = pile.reads[segments.reads[row]], events[number], ends[number], gains[number]
+        start = end - (edges[row + 1] - edges[row])
         crosses = start + _OVERHANG <= offset and offset + allele["added"] + slide + _OVERHANG <= end
         saved[number] = gain if gain >= 2 - crosses else 0
         junction = offset + (min(slide, allele["added"]) if ev.is_long(allele) else 0)

@@ -1,7 +1,6 @@
 """Rebuilding a window: from its seeds to reads whose events are whole alleles."""
 
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
@@ -13,7 +12,7 @@ from somacall.evidence.loci import CandidateRule, suggest
 from somacall.evidence.pile import BACKWARD, FORWARD
 from somacall.evidence.rebuilding.changes import Change, Haplotype, applied, as_one, left_aligned, loci_of, slide
 from somacall.evidence.rebuilding.choice import Segments, Tolerance, choose, credible, segments
-from somacall.evidence.rebuilding.distance import Sequences, distances
+from somacall.evidence.rebuilding.distance import Sequences, distances, twins
 from somacall.evidence.rebuilding.joining import Origin, join
 from somacall.evidence.rebuilding.regions import Region, regions, rivals, seeded
 from somacall.evidence.rebuilding.respelling import Population
@@ -25,7 +24,8 @@ from somacall.formats.records import PAIRED, REVERSE
 _FLANK = 24  # read bases compared on each side of a region
 _LONG_READ_FLANK = 60  # beside a long change
 _RUN_ACROSS, _SHORT_READ = 3, 160  # beside an indel of this size an aligner may misplace most of a short read
-_RUN = re.compile(rb"(.)\1{3,}", re.DOTALL)
+_COUNTED_RUN = 3
+_POLYMORPHISM = 0.01
 _DEEP_NORMAL, _IN_NORMAL = 8, 0.12  # fragments for the normal to tell a change's origin, and the share that shows it
 
 
@@ -34,8 +34,15 @@ class Known:
     """What lists say about a window."""
 
     forced: Sequence[Change]  # looked for however few reads have them
+    hotspots: set[Change]
     population: Population
-    origin_of: Callable[[Change], Origin]  # stands in where the normal cannot tell
+
+    def origin_of(self, reference: bytes, change: Change) -> Origin:
+        """Where the normal cannot tell. Databases list drivers too, but never as polymorphisms."""
+        frequency = self.population.frequency_of(reference, change)
+        if change in self.hotspots and not (frequency or 0) >= _POLYMORPHISM:
+            return Origin.SOMATIC
+        return Origin.UNKNOWN if frequency is None else Origin.LISTED
 
 
 @dataclass(frozen=True)
@@ -51,11 +58,12 @@ class _Sample:
     rewrite: Rewrite
     segments: Segments
     edits: NDArray[np.int64]  # by read and haplotype
+    ends: NDArray[np.int64]
 
 
 class _Rebuilder:
-    def __init__(self, window: Window, tolerance: Tolerance, origin_of: Callable[[Change], Origin]) -> None:
-        self.window, self.tolerance, self.listed_origin = window, tolerance, origin_of
+    def __init__(self, window: Window, tolerance: Tolerance, known: Known) -> None:
+        self.window, self.tolerance, self.known = window, tolerance, known
         self.reference = window.layout.bases.tobytes()
         self.rewrites = [Rewrite(pile) for pile in window.piles]
         self.parts: dict[Change, Haplotype] = {}
@@ -92,15 +100,14 @@ class _RegionRebuilder:
         self.haplotypes, sequences = list(distinct.values()), Sequences.of(list(distinct))
         self.sizes = np.array([sum(change.size for change in haplotype) for haplotype in self.haplotypes])
         # Long reads miscount homopolymers too often to tell haplotypes apart by that alone.
-        runs = [_RUN.sub(rb"\1\1\1", bases) if window.long_reads else bases for bases in distinct]
-        self.twins = np.array([runs.index(bases) for bases in runs])
+        self.twins = twins(sequences, _COUNTED_RUN) if window.long_reads else np.arange(len(distinct))
         # One long read's spelling of a long indel holds that read's errors.
         unconfirmed = [h not in region.haplotypes and len(h) == 1 and h[0].is_long for h in self.haplotypes]
         self.misspelled = np.array(unconfirmed) & window.long_reads
         self.samples = []
         for rewrite in whole.rewrites:
             found = segments(rewrite.pile, region.start, region.end, flank, clip)
-            self.samples.append(_Sample(rewrite, found, distances(found.sequences, sequences)))
+            self.samples.append(_Sample(rewrite, found, *distances(found.sequences, sequences)))
 
     @cached_property
     def choices(self) -> list[NDArray[np.int64]]:
@@ -120,12 +127,17 @@ class _RegionRebuilder:
         normal = self.whole.window.normal
         depth = normal.coverage[change.pos, FORWARD] + normal.coverage[change.pos, BACKWARD] if normal else 0
         if depth < _DEEP_NORMAL:
-            return self.whole.listed_origin(left_aligned(self.reference, change))
+            return self.whole.known.origin_of(self.reference, left_aligned(self.reference, change))
         reads = sum(count for haplotype, count in self.support[1].items() if change in haplotype)
         return Origin.GERMLINE if reads >= max(2, _IN_NORMAL * depth) else Origin.SOMATIC
 
     def sequence(self, changes: Sequence[Change]) -> NDArray[np.uint8]:
         return np.frombuffer(bytearray(applied(self.reference, changes, *self.span)), np.uint8)
+
+    def edits_to(self, haplotype: Haplotype, sample: _Sample) -> NDArray[np.int64]:
+        if haplotype in self.haplotypes:
+            return sample.edits[:, self.haplotypes.index(haplotype)]
+        return distances(sample.segments.sequences, Sequences.of([self.sequence(haplotype).tobytes()]))[0][:, 0]
 
     def is_rewritten(self, group: Haplotype, haplotype: Haplotype) -> bool:
         """A lone SNV stays as the aligner has it, and so does a short indel unless short reads' consensus showed it."""
@@ -154,7 +166,7 @@ class _RegionRebuilder:
             others = [change for change in haplotype if change not in group]
             gained = sum(len(change.bases) - change.removed for change in others if change.pos < allele.pos)
             placed = self.whole.record(allele)[0], allele.pos - self.span[0] + gained, slide(self.reference, allele)
-            alleles.append((self.sequence(others), *placed))
+            alleles.append((tuple(others), placed))
         for sample, chosen in zip(self.samples, self.choices, strict=True):
             rows, pile = np.flatnonzero(chosen == number), sample.rewrite.pile
             if not len(rows):
@@ -166,15 +178,16 @@ class _RegionRebuilder:
             flags = pile.reads["flag"][sample.segments.reads[rows]]
             outer = (flags & PAIRED != 0) & (clips == np.where(flags & REVERSE, 1, -1))
             mapq = usual_mapq(pile.reads, self.region.start, self.region.end)
-            for allele_given in alleles:
-                events, saved = allele_events(pile, sample.segments, rows, sequence, *allele_given)
+            for without, placed in alleles:
+                gains = self.edits_to(without, sample)[rows] - sample.edits[rows, number]
+                events, saved = allele_events(pile, sample.segments, rows, sample.ends[rows, number], gains, *placed)
                 events["from_clip"], events["outer_clip"] = clips != 0, outer
                 sample.rewrite.add(events, saved, clean, mapq)
 
 
 def rebuild(window: Window, tolerance: Tolerance, min_alt: int, known: Known) -> Rebuilt:
     """The window with whole alleles in its reads' events."""
-    rebuilder, tumor = _Rebuilder(window, tolerance, known.origin_of), window.tumor
+    rebuilder, tumor = _Rebuilder(window, tolerance, known), window.tumor
     bounds, least = window.bounds(MAX_INDEL), tolerance.min_fraction
     shown = suggest(tumor, CandidateRule(1, max(min_alt, 2), least), *bounds).table
     seeds = find_seeds(tumor, shown, bounds, max(min_alt, 2), least, window.long_reads)
