@@ -3,9 +3,11 @@
 import subprocess
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from tests.builders import Genome, mates, random_bases
+from somacall.scan.counting import count_alleles
+from tests.builders import Genome, mates, measured, random_bases
 from tests.calling.conftest import Result, run
 from tests.evidence.test_long_indels import clipped_reads
 
@@ -188,6 +190,26 @@ def test_sites_to_genotype_are_written_once_as_given_and_a_piece_does_not_pass(g
     assert result.filters(first) == {"PartOfAllele"} and result.counts(first) == result.counts(doublet)
     assert result.records[first].info["PART_OF"] == "chr1:3001:{}>{}".format(*doublet[1:])
     assert "HOTSPOT" not in result.records[first].info
+
+
+def test_a_piece_has_its_true_counts_when_nothing_else_is_sought(genome, call):
+    first, second = genome.snv(3000), genome.snv(3001)
+    bam = genome.bam(reads(genome, ([first, second], 0.3)))
+    depth, _, alt = call(genome, bam).counts(one_allele(genome, first, second))
+    result = call(genome, bam, "--genotype", genome.vcf([second]), "--genotype-only")
+    assert list(result.records) == [second] and result.filters(second) == {"PartOfAllele"}
+    assert result.counts(second)[2] == alt and abs(result.counts(second)[0] - depth) <= 2
+    sites = pd.DataFrame([("chr1", *first), ("chr1", *second)], columns=["chrom", "pos", "ref", "alt"])
+    assert count_alleles(bam, genome.fasta, "wgs", 1, sites)["alt_count"].tolist() == [alt, alt]
+
+
+@pytest.mark.parametrize("aligner", ["bwa", "ont"])
+def test_whole_alleles_do_not_depend_on_windows(genome, aligner):
+    platform, *how = ALIGNERS[aligner]
+    bam = aligned(genome, ALLELES["duplication of 500 with 50 new bases"](genome), *how)
+    whole = measured(bam, genome.fasta, platform=platform)
+    assert whole["length"].max() == 550
+    pd.testing.assert_frame_equal(measured(bam, genome.fasta, platform=platform, window_bytes=1, task_bases=1), whole)
 
 
 @pytest.mark.real

@@ -60,8 +60,9 @@ def _as_given(calls: pd.DataFrame, forced: pd.DataFrame) -> pd.DataFrame:
     return calls.assign(**{name: rows[copy].combine_first(calls[name]) for name, copy in AS_GIVEN.items() if len(rows)})
 
 
-def _records(calls: pd.DataFrame) -> NDArray[np.int64]:
-    rows = np.flatnonzero(calls["candidate"] | calls["genotype"])
+def _records(calls: pd.DataFrame, genotype_only: bool) -> NDArray[np.int64]:
+    sought = calls["driver"].notna() | (not genotype_only)
+    rows = np.flatnonzero((calls["candidate"] & sought) | calls["genotype"])
     return rows[np.lexsort((calls["pos"].to_numpy()[rows], calls["chrom"].cat.codes.to_numpy()[rows]))]
 
 
@@ -96,7 +97,7 @@ def classify(
     hotspots = with_status(power.hotspots, targets, rule.min_depth)
 
     calls = DECISIONS.of(_as_given(calls, forced))
-    records = _records(calls)
+    records = _records(calls, evidence.scan["genotype_only"])
     facts = {
         **summary.provenance(evidence, bundle, settings, min_qual),
         **summary.of_sample(evidence, traits, bins, targets.size, callable_.size),

@@ -84,7 +84,7 @@ def whole_alleles(
     window: Window, platform: str, rule: CandidateRule, forced: Forced, listed: Sites | None, targets: Spans,
     discover: bool,
 ) -> Alleles:  # fmt: skip
-    """`targets` are those of the whole contig. Without `discover`, only the forced alleles are given."""
+    """`targets` are those of the whole contig. Without `discover`, only the forced alleles are given, and any that hold them."""
     preset, layout = PLATFORMS[platform], window.layout
     tolerance = Tolerance(preset.edits, preset.misread, min(preset.rebuilt_from, rule.min_fraction))
     known = Known(forced.alleles, forced.hotspots, _population(layout, listed))
@@ -98,6 +98,11 @@ def whole_alleles(
         for start, end in forced.driver_spans.tolist():  # a driver has no fraction floor
             rare = suggested(window, rule._replace(min_fraction=0.0), (start - MAX_INDEL, end + 1), targets)
             wanted = joined(wanted, rare.take(rare.table["pos"] + rare.table["removed"] >= start))[0]
+    if forced.alleles:  # a forced site may be part of a whole allele, which then has its reads
+        sites = {part for site in forced.alleles for part in _parts_of(site, {}, layout.bases) or [site]}
+        holders = loci_of([whole for whole, parts in rebuilt.parts.items() if sites.intersection(parts)], layout.bases)
+        ours = inside(window.targets, layout.first_inside(*touched(holders.table), targets))
+        wanted = joined(wanted, holders.take(ours))[0]
     loci, is_forced = joined(found, wanted)
     frequency, parts = _with_parts(layout, loci, rebuilt.parts, listed)
     return Alleles(window, loci, is_forced, layout.first_inside(*touched(loci.table), targets), frequency, parts)

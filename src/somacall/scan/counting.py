@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 
 from somacall.evidence.layout import MAX_INDEL
 from somacall.formats.intervals import Intervals
@@ -17,9 +18,14 @@ _COUNTS = ["depth", "alt_count"]
 
 
 def _count(reader: Reader, task: Task) -> list[pd.DataFrame]:
-    found = (batch.columns for batch in reader.batches(task))
-    names = ["pos", "ref", "alt", *_COUNTS]
-    return [pd.DataFrame({name: columns[name] for name in names}).assign(chrom=task.contig) for columns in found]
+    """An allele has its own fragments, and those of any whole allele that it is a part of."""
+    tables = []
+    for batch in reader.batches(task):
+        own = pd.DataFrame({name: batch.columns[name] for name in (*ALLELE[1:], *_COUNTS)})
+        held = pa.table(batch.parts).to_pandas().merge(own).drop(columns=ALLELE[1:])
+        held = held.rename(columns=lambda name: name.removeprefix("part_"))
+        tables += [own.assign(chrom=task.contig), held.assign(chrom=task.contig)]
+    return tables
 
 
 def count_alleles(tumor: Path, fasta: Path, assay: str, threads: int, variants: pd.DataFrame) -> pd.DataFrame:
@@ -34,6 +40,8 @@ def count_alleles(tumor: Path, fasta: Path, assay: str, threads: int, variants: 
     )
     none = variants[:0].assign(depth=0, alt_count=0)
     found = pd.concat([none, *(table for tables in each_task(plan, _count, threads) for table in tables)])
-    counts = variants.merge(found.drop_duplicates(ALLELE), "left").fillna(0)
+    counts = variants.merge(
+        found.groupby(ALLELE, as_index=False).agg({"depth": "max", "alt_count": "sum"}), "left"
+    ).fillna(0)
     too_long = (counts["ref"].str.len() > MAX_INDEL + 1) | (counts["alt"].str.len() > MAX_INDEL + 1)
     return counts[_COUNTS].mask(too_long, axis=0)
