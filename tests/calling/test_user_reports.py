@@ -186,10 +186,10 @@ def test_a_listed_driver_is_reported_with_that_noted(genome, call, tmp_path):
     crowd = [genome.snv(2950), genome.snv(3060)]
     listed, hotspots = genome.vcf([driver]), genome.vcf([driver, absent, uncovered], "hotspots.vcf")
     reads = [read | {"mapq": 45} for read in carrying(genome, driver, *crowd)]
-    result = call(genome, reads, "--purity", 0.6, "--pon", listed, "--hotspots", hotspots)
-    assert result.passed == [driver]
-    assert result.records[driver].info["RESCUED"] == ("VariantCluster", "NonSomatic")
+    assert call(genome, reads, "--hotspots", hotspots).records[driver].info["RESCUED"] == ("VariantCluster",)
+    result = call(genome, reads, "--pon", listed, "--hotspots", hotspots)
+    assert driver in result.passed and result.records[driver].info["RESCUED"] == ("NonSomatic",)
     rows = [line.split("\t") for line in (tmp_path / "out/s.hotspots.tsv").read_text().splitlines()]
     table = {int(row[1]): dict(zip(rows[0], row, strict=True)) for row in rows[1:]}
-    assert [table[pos]["status"] for pos in (501, 3001, 3101)] == ["not_assessed", "called", "not_found"]
+    assert [table[pos]["status"] for pos in (501, 3001, 3101)] == ["not_assessed", "called", "low_power"]
     assert int(table[3101]["depth"]) > 40 and table[3101]["alt_count"] == "0"

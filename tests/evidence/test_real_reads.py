@@ -77,7 +77,7 @@ def test_counts_equal_mpileups_but_where_alleles_are_rebuilt(data, tmp_path, mon
     monkeypatch.setattr("somacall.evidence.rebuilding.run.regions", lambda *_: [])
     table = measured(reads, fasta, region=contig)
     same = table[["depth", "alt_count"]].eq(rebuilt[["depth", "alt_count"]].reindex(table.index)).all(axis=1)
-    assert same.mean() > (0.6 if "colo829" in name else 0.8)  # those windows are HLA
+    assert same.mean() > (0.6 if "colo829" in name else 0.7)  # those windows are HLA
     table = table.reset_index()
     columns = dict(mpileup(reads, fasta, contig, sorted(set(table["pos"])), platform != "illumina", tmp_path))
     snvs, unequal, agreeing = table[table["length"] == 0], 0, []

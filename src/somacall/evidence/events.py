@@ -20,11 +20,13 @@ POOL_START = 16  # a pool of inserted bases starts with the 16 codes, so an SNV'
 # names that replacement: the new base for an SNV, else a hash. A CLIP has its length in `added` and its
 # direction (1 for a read's right end, -1 for its left) in `removed`; `pos` and `query` are its first base's.
 ALLELE_FIELDS = [("change", "u8"), ("pos", "i4"), ("removed", "i4"), ("added", "i4"), ("bases", "i4")]
-# An event that was `rebuilt` may come `from_clip`, which may be an `outer_clip`: at an end of a read pair's fragment.
+# An event that was `rebuilt` took the place of so many `pieces`.
+# It may come `from_clip`, which may be an `outer_clip`: at an end of a read pair's fragment.
 # Its read may start `in_copy`: inside the duplicated bases. For `solid`, see evidence.clusters.
 _FLAGS = [(name, "?") for name in ("rebuilt", "from_clip", "outer_clip", "in_copy", "solid")]
 EVENT = np.dtype(
-    [*ALLELE_FIELDS, ("read", "i4"), ("query", "i4"), ("kind", "u1"), ("state", "u1"), *_FLAGS], align=True
+    [*ALLELE_FIELDS, ("read", "i4"), ("query", "i4"), ("kind", "u1"), ("state", "u1"), ("pieces", "u1"), *_FLAGS],
+    align=True,
 )
 
 
@@ -113,7 +115,7 @@ def settle(event: np.void, read: np.void, pool: NDArray[np.uint8], reference: ND
 
 @inline
 def _note(event: np.void, kind: int, read: int, pos: int, query: int, removed: int, added: int, bases: int) -> None:
-    event["kind"], event["state"] = kind, COUNTED
+    event["kind"], event["state"], event["pieces"] = kind, COUNTED, 1
     event["rebuilt"] = event["from_clip"] = event["outer_clip"] = event["in_copy"] = event["solid"] = False
     event["read"], event["pos"], event["query"] = read, pos, query
     event["removed"], event["added"], event["bases"], event["change"] = removed, added, bases, bases
@@ -201,5 +203,5 @@ def find_events(
         if added and anchored:
             _note(events[count], CLIP, index, pos, query, 1, added, 0)
             count, read["clipped"] = count + 1, read["clipped"] or added >= notable
-        read["last_event"] = count
+        read["last_event"], read["aligned_events"] = count, count - read["first_event"]
     return count, pooled

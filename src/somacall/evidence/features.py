@@ -110,7 +110,7 @@ def _neighbours(events: NDArray[np.void], read: np.void, own: int, locus: np.voi
 
 @kernel
 def _describe_reads(
-    pile: Pile, loci: Loci, seen: Observations, counts: NDArray[np.void], features: NDArray[np.void]
+    pile: Pile, loci: Loci, seen: Observations, counts: NDArray[np.void], features: NDArray[np.void], long_reads: bool
 ) -> None:
     reads, events, rows = pile.reads, pile.events, seen.rows
     sums, mapqs = np.zeros(2, _SUMS), np.zeros((2, _TOP_MQ + 1), np.int32)
@@ -138,6 +138,8 @@ def _describe_reads(
                 along = row["query"] / read["length"]
                 cycle += 1 - along if read["flag"] & REVERSE else along
             differences = read["last_event"] - read["first_event"] - row["allele"]
+            if long_reads:  # what is rebuilt far along the read depends on the window
+                differences = read["aligned_events"] - (events[row["event"]]["pieces"] if row["allele"] == ALT else 0)
             for index in range(read["first_event"], read["last_event"] if locus["in_cluster"] else 0):
                 differences -= left_out(events[index], locus)
             _add(sums[row["allele"]], row, read, locus, from_clip, differences)
@@ -237,7 +239,7 @@ def describe(
     """The feature matrix, a row per locus."""
     matrix = np.zeros((len(loci.table), N_FEATURES), np.float32)
     rows = matrix.reshape(-1).view(FEATURE_ROW)
-    _describe_reads(pile, loci, seen, counts, rows)
+    _describe_reads(pile, loci, seen, counts, rows, long_reads)
     describe_context(loci, pile.reference, rows)
     if not long_reads:
         _realign(pile, loci.table, seen, rows)

@@ -40,7 +40,8 @@ READ = np.dtype(
         ("start", "i4"), ("end", "i4"), ("mate_start", "i4"), ("n_cigar", "i4"), ("length", "i4"),
         # The rest is filled per window, by evidence.pile, in the window's own coordinates.
         ("lo", "i4"), ("hi", "i4"), ("counted_from", "i4"), ("fragment", "i4"), ("mate", "i4"),
-        ("first_event", "i4"), ("last_event", "i4"), ("flag", "u2"), ("mapq", "u1"), ("clipped", "?"),
+        ("first_event", "i4"), ("last_event", "i4"), ("aligned_events", "i4"),  # their number before any rebuilding
+        ("flag", "u2"), ("mapq", "u1"), ("clipped", "?"),
     ],
     align=True,
 )  # fmt: skip

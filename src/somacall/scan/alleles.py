@@ -84,7 +84,10 @@ def whole_alleles(
     window: Window, platform: str, rule: CandidateRule, forced: Forced, listed: Sites | None, targets: Spans,
     discover: bool,
 ) -> Alleles:  # fmt: skip
-    """`targets` are those of the whole contig. Without `discover`, only the forced alleles are given, and any that hold them."""
+    """`targets` are those of the whole contig.
+
+    Without `discover`, only the forced alleles are given, and any that hold them.
+    """
     preset, layout = PLATFORMS[platform], window.layout
     tolerance = Tolerance(preset.edits, preset.misread, min(preset.rebuilt_from, rule.min_fraction))
     known = Known(forced.alleles, forced.hotspots, _population(layout, listed))

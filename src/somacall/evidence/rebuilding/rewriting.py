@@ -9,7 +9,7 @@ from somacall.evidence import events as ev
 from somacall.evidence.pile import Pile, indexed
 from somacall.evidence.rebuilding.choice import Segments
 from somacall.evidence.rebuilding.distance import best_fit
-from somacall.formats.records import PROPER
+from somacall.formats.records import PAIRED, PROPER
 from somacall.kernels import kernel
 
 _CONTEXT = 10  # read bases on each side of an event that decide whether a haplotype explains it
@@ -41,14 +41,14 @@ def _stays(pile: Pile, event: np.void, bases: NDArray[np.uint8], at: int, haplot
 def explain_events(
     pile: Pile, segments: Segments, rows: NDArray[np.int64], haplotype: NDArray[np.uint8], kept: NDArray[np.void],
     start: int, end: int, erased: NDArray[np.bool_],
-) -> NDArray[np.int64]:  # fmt: skip
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:  # fmt: skip
     """Erase the events of these segments that the haplotype explains, but for those `kept`.
 
     A long indel between `start` and `end` is the aligner's attempt at the haplotype, however it is spelled.
-    Gives the direction of the longest clip that each read lost, or 0.
+    Gives each read's number of events erased, and the direction of the longest clip among them or 0.
     """
     bases, edges = segments.sequences
-    directions, longest = np.zeros(len(rows), np.int64), np.zeros(len(rows), np.int64)
+    counts, directions, longest = np.zeros((3, len(rows)), np.int64)
     for number, row in enumerate(rows):
         read, own = pile.reads[segments.reads[row]], bases[edges[row] : edges[row + 1]]
         for index in range(read["first_event"], read["last_event"]):
@@ -62,7 +62,8 @@ def explain_events(
                 directions[number], longest[number] = event["removed"], event["added"]
             attempt = event["kind"] == ev.CLIP or (ev.is_long(event) and start <= event["pos"] < end)
             erased[index] |= attempt or not _stays(pile, event, own, at, haplotype)
-    return directions
+            counts[number] += erased[index]
+    return counts, directions
 
 
 @kernel
@@ -164,10 +165,11 @@ class Rewrite:
         for numbers, mapq in self.excused:
             reads["mapq"][numbers] = np.maximum(reads["mapq"][numbers], mapq)
             reads["flag"][numbers] |= PROPER
-        # Two parts of one molecule may show an allele from its two ends, where their alignments do not overlap.
+        # Two mates may show an allele from its two ends, where their alignments do not overlap.
         molecules = reads["name"][added["read"]] + added["change"] + added["pos"].astype(np.uint64)
         _, first, which = np.unique(molecules, return_index=True, return_inverse=True)
-        alone = (reads["fragment"][added["read"]] == added["read"]) & (reads["mate"][added["read"]] < 0)
+        own = reads[added["read"]]
+        alone = (own["fragment"] == added["read"]) & (own["mate"] < 0) & (own["flag"] & PAIRED != 0)
         reads["fragment"][added["read"][alone]] = reads["fragment"][added["read"][first[which]][alone]]
         events = _merged(reads, pile.events, self.erased, added)
         return indexed(reads, pile.buffer, pile.reference, events, np.concatenate([pile.pool, pool]))

@@ -171,17 +171,21 @@ class _RegionRebuilder:
             rows, pile = np.flatnonzero(chosen == number), sample.rewrite.pile
             if not len(rows):
                 continue
-            clips = explain_events(pile, sample.segments, rows, sequence, as_aligned, *near, sample.rewrite.erased)
+            pieces, clips = explain_events(
+                pile, sample.segments, rows, sequence, as_aligned, *near, sample.rewrite.erased
+            )
             clean = (
                 sample.edits[rows, number] <= 1 + tolerance.edits / 2 * np.diff(sample.segments.sequences.edges)[rows]
             )
             flags = pile.reads["flag"][sample.segments.reads[rows]]
             outer = (flags & PAIRED != 0) & (clips == np.where(flags & REVERSE, 1, -1))
-            mapq = usual_mapq(pile.reads, self.region.start, self.region.end)
+            # A long read is placed by far more than one allele.
+            mapq = 0 if self.whole.window.long_reads else usual_mapq(pile.reads, self.region.start, self.region.end)
             for without, placed in alleles:
                 gains = self.edits_to(without, sample)[rows] - sample.edits[rows, number]
                 events, saved = allele_events(pile, sample.segments, rows, sample.ends[rows, number], gains, *placed)
                 events["from_clip"], events["outer_clip"] = clips != 0, outer
+                events["pieces"] = pieces.clip(1, 255)
                 sample.rewrite.add(events, saved, clean, mapq)
 
 

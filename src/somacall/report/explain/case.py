@@ -32,12 +32,12 @@ class Finding:
     targeted: bool
 
     def __getitem__(self, column: str) -> Any:
-        return self.table[column].iloc[0].item() if column in self.table else 0
+        return self.table[column].iloc[0].item() if column in self.table and len(self.table) else 0
 
     def score(self, name: str) -> float | None:
         """As the run stored it in the evidence or in the record; None if it has none."""
         field = SCORE_FIELDS.get(name)
-        if name in self.table:
+        if name in self.table and len(self.table):
             return None if np.isnan(self[name]) else self[name]
         return float(self.record.info[field]) if self.record and field in self.record.info else None
 
