@@ -4,6 +4,8 @@ import json
 from collections import Counter
 from pathlib import Path
 
+import pandas as pd
+
 from benchmarks.harness import GRCH37, PLATFORMS, f1, row, run, score, sections, simulate_and_call, tally
 from somacall.formats.vcf import ALLELE, read_vcf
 from somacall.scan.candidates import plainly_in_normal
@@ -23,7 +25,11 @@ def pairs(folder: Path) -> None:
         simulate_and_call(folder, platform, 4_000_000, normal_depth=30, mutations_per_mb=200, indel_share=0.25)
         comparison = score(folder, GRCH37)
         truth = comparison.truth.query("label in ('TP', 'FN')")[ALLELE]
-        found = truth.merge(Evidence([folder / "calls.evidence"]).read("candidates"), "left")
+        evidence = Evidence([folder / "calls.evidence"])
+        candidates = evidence.read("candidates")
+        by_part = evidence.read("parts").merge(candidates).drop(columns=ALLELE[1:])
+        by_part = by_part.rename(columns=lambda name: name.removeprefix("part_"))  # the truth is base by base
+        found = truth.merge(pd.concat([by_part, candidates]).drop_duplicates(ALLELE), "left")
         in_normal = plainly_in_normal(found).sum()
         counts = tally(comparison)
         row(

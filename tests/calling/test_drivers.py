@@ -54,6 +54,16 @@ def test_two_clones_are_two_drivers_and_not_their_doublet(genome, hotspots):
     assert table["status"].to_dict() == {"first": "called", "both": "other_allele", "second": "called"}
 
 
+@pytest.mark.parametrize("paired", [False, True])
+def test_a_germline_neighbour_does_not_make_a_driver_its_listed_doublet(genome, hotspots, paired):
+    listed = codon(genome)
+    germline, driver = listed.pop("first"), listed["second"]
+    normal = genome.bam(genome.tiling(2800, 3300, 40, [([germline], 0.5)], seed=1), "normal.bam")
+    origin = ["--normal", normal] if paired else ["--germline-resource", genome.vcf([(*germline, "AF=0.1")])]
+    result, table = hotspots(genome.tiling(2800, 3300, 80, [([germline], 0.5), ([driver], 0.25)]), listed, *origin)
+    assert result.passed == [driver] and table["status"].to_dict() == {"both": "other_allele", "second": "called"}
+
+
 def test_a_listed_base_of_a_drivers_doublet_is_not_rescued(genome, hotspots):
     listed = codon(genome)
     reads, resource = genome.tiling(2800, 3300, 60, [([listed["first"]], 0.5)]), genome.vcf([listed["first"]])

@@ -185,6 +185,16 @@ def align(old: NDArray[np.uint8], new: NDArray[np.uint8]) -> NDArray[np.int64]:
     return rows[first:]
 
 
+def pieces(bases: NDArray[np.uint8], reference: bytes, start: int, end: int, new: NDArray[np.uint8]) -> Haplotype:
+    """The SNVs, deletions and insertions that turn the reference from `start` to `end` into `new`."""
+    changes, limit = [], 0
+    for first, last, new_first, new_last in align(bases[start:end], new).tolist():
+        change = Change(start + first, last - first, new[new_first:new_last].tobytes())
+        changes.append(left_aligned(reference, change, limit))
+        limit = changes[-1].end
+    return tuple(changes)
+
+
 def differences(
     sequence: NDArray[np.uint8], seed: int, bases: NDArray[np.uint8], reference: bytes, pos: int
 ) -> Haplotype:
@@ -195,9 +205,5 @@ def differences(
     start, end, left, right = _span(sequence, seed, bases, pos)
     if not left or N in reference[min(left, right) : max(left, right)]:
         return ()
-    new, changes, limit = np.append(sequence[start:end], bases[right:left]), [], 0
-    for first, last, new_first, new_last in align(bases[left:right], new).tolist():
-        change = Change(left + first, last - first, new[new_first:new_last].tobytes())
-        changes.append(left_aligned(reference, change, limit))
-        limit = changes[-1].end
-    return tuple(changes) if all(change.size <= MAX_INDEL for change in changes) else ()
+    changes = pieces(bases, reference, left, max(left, right), np.append(sequence[start:end], bases[right:left]))
+    return changes if all(change.size <= MAX_INDEL for change in changes) else ()

@@ -21,6 +21,9 @@ class Origin(Enum):
     UNKNOWN = "unknown"
 
 
+INHERITED = (Origin.GERMLINE, Origin.LISTED)
+
+
 def near_pairs(reference: bytes, haplotype: Haplotype) -> list[tuple[int, int]]:
     """The pairs of changes, by number, that are close enough to be one allele."""
     runs = [0] * len(haplotype)
@@ -47,7 +50,7 @@ def join(
         by_chance = len(haplotype) >= _REPLACEMENT and count == min(reads) and set(origins) != {Origin.LISTED}
         if origins[number] is Origin.LISTED and by_chance and origins.count(Origin.LISTED) * 2 < len(origins):
             origins[number] = Origin.UNKNOWN
-    inherited = [origin in (Origin.GERMLINE, Origin.LISTED) for origin in origins]
+    inherited = [origin in INHERITED for origin in origins]
 
     def belong(one: int, other: int) -> bool:
         rarer, commoner = sorted((one, other), key=reads.__getitem__)

@@ -12,8 +12,9 @@ from somacall.evidence.loci import CandidateRule, suggest
 from somacall.evidence.pile import BACKWARD, FORWARD
 from somacall.evidence.rebuilding.changes import Change, Haplotype, applied, as_one, left_aligned, loci_of, slide
 from somacall.evidence.rebuilding.choice import Segments, Tolerance, choose, credible, segments
+from somacall.evidence.rebuilding.differences import pieces
 from somacall.evidence.rebuilding.distance import Sequences, distances, twins
-from somacall.evidence.rebuilding.joining import Origin, join
+from somacall.evidence.rebuilding.joining import INHERITED, Origin, join
 from somacall.evidence.rebuilding.regions import Region, regions, rivals, seeded
 from somacall.evidence.rebuilding.respelling import Population
 from somacall.evidence.rebuilding.rewriting import Rewrite, allele_events, explain_events, usual_mapq
@@ -139,10 +140,24 @@ class _RegionRebuilder:
             return sample.edits[:, self.haplotypes.index(haplotype)]
         return distances(sample.segments.sequences, Sequences.of([self.sequence(haplotype).tobytes()]))[0][:, 0]
 
+    def pieces_of(self, group: Haplotype) -> Haplotype:
+        """A forced replacement comes whole."""
+        if len(group) > 1 or not group[0].is_replacement:
+            return group
+        new = np.frombuffer(bytearray(group[0].bases), np.uint8)
+        return pieces(self.whole.window.layout.bases, self.reference, group[0].pos, group[0].end, new)
+
+    def is_of_two_origins(self, hotspot: Change) -> bool:
+        """A germline SNV and a somatic one beside it may happen to spell a listed doublet."""
+        inherited = {self.origin_of(change) in INHERITED for change in self.pieces_of((hotspot,))}
+        return hotspot.removed == len(hotspot.bases) and len(inherited) > 1
+
     def is_rewritten(self, group: Haplotype, haplotype: Haplotype) -> bool:
         """A lone SNV stays as the aligner has it, and so does a short indel unless short reads' consensus showed it."""
         found = haplotype in self.region.haplotypes and not self.whole.window.long_reads
         change = group[0]
+        if len(group) == 1 and change in self.whole.known.hotspots and self.is_of_two_origins(change):
+            return False
         return len(group) > 1 or change.is_long or change.is_replacement or (found and not change.is_snv)
 
     def run(self) -> None:
@@ -161,8 +176,8 @@ class _RegionRebuilder:
         sequence, as_aligned = self.sequence(haplotype), loci_of(kept, self.whole.window.layout.bases).table
         alleles, near = [], (self.region.start - _FLANK, self.region.end + _FLANK)
         for group, allele in whole.items():
-            if len(group) > 1:
-                self.whole.parts[allele] = tuple(left_aligned(self.reference, change) for change in group)
+            if len(parts := self.pieces_of(group)) > 1:
+                self.whole.parts[allele] = tuple(left_aligned(self.reference, change) for change in parts)
             others = [change for change in haplotype if change not in group]
             gained = sum(len(change.bases) - change.removed for change in others if change.pos < allele.pos)
             placed = self.whole.record(allele)[0], allele.pos - self.span[0] + gained, slide(self.reference, allele)
@@ -171,7 +186,7 @@ class _RegionRebuilder:
             rows, pile = np.flatnonzero(chosen == number), sample.rewrite.pile
             if not len(rows):
                 continue
-            pieces, clips = explain_events(
+            erased, clips = explain_events(
                 pile, sample.segments, rows, sequence, as_aligned, *near, sample.rewrite.erased
             )
             clean = (
@@ -185,7 +200,7 @@ class _RegionRebuilder:
                 gains = self.edits_to(without, sample)[rows] - sample.edits[rows, number]
                 events, saved = allele_events(pile, sample.segments, rows, sample.ends[rows, number], gains, *placed)
                 events["from_clip"], events["outer_clip"] = clips != 0, outer
-                events["pieces"] = pieces.clip(1, 255)
+                events["pieces"] = erased.clip(1, 255)
                 sample.rewrite.add(events, saved, clean, mapq)
 
 
