@@ -24,6 +24,7 @@ def suspicions(table: pd.DataFrame, long_reads: bool) -> pd.DataFrame:
         "reads in the normal": table["normal_alt"] > np.maximum(1, limit.CLUSTER_IN_NORMAL * table["normal_depth"]),
         "low base quality": table["bq_z"] < limit.CLUSTER_BQ_Z,
         "one strand": (table["strand_phred"] > limit.CLUSTER_STRAND_PHRED) & (table["weak_strand"] < limit.WEAK_STRAND),
+        "one pair orientation": table["pair_phred"] > limit.CLUSTER_PAIR_PHRED,
         "copies of few molecules": table["start_variety"] < limit.CLUSTER_STARTS,
         "few fragments": table["alt_count"] < limit.CLUSTER_FRAGMENTS,
     }

@@ -51,6 +51,7 @@ HOMOZYGOUS = 0.8  # misplaced reads lie among the rightful ones, so they never r
 CLUSTER_MQ, CLUSTER_LOW_MQ = 50, 0.1
 CLUSTER_CLIPPED, CLUSTER_IMPROPER, CLUSTER_FOREIGN = 0.6, 0.3, 0.5
 CLUSTER_BQ_Z, CLUSTER_STRAND_PHRED, CLUSTER_STARTS = -4, 20, 0.5
+CLUSTER_PAIR_PHRED = 10  # formalin and oxidation damage one strand of a molecule; five such fragments reach this
 CLUSTER_NOISE_Z, CLUSTER_NOISE = 3, 0.6  # differences per 100 bases
 CLUSTER_FRAGMENTS, CLUSTER_IN_NORMAL = 5, 0.03
 
