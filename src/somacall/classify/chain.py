@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from somacall.classify import summary
 from somacall.classify.clusters import flag_clusters
+from somacall.classify.detection import Detection
 from somacall.classify.drivers import Drivers, rescues
 from somacall.classify.hotspots import count_hotspots, with_status
 from somacall.classify.origin import decide_origin, require_resource
@@ -17,6 +18,7 @@ from somacall.classify.phase_sets import phase_sets
 from somacall.classify.pieces import settle_pieces, with_unseen_sites
 from somacall.classify.power import LocalRecall, Power, Sample, detection_power, kept_as_somatic
 from somacall.classify.qc import quality_control
+from somacall.classify.quality import Quality
 from somacall.classify.scoring import score_candidates
 from somacall.classify.settings import ClassifySettings
 from somacall.classify.tables import DECISIONS
@@ -77,7 +79,8 @@ def classify(
     forced, targets, callable_ = evidence.read("forced"), evidence.intervals("targets"), evidence.intervals("callable")
     drivers, rule = Drivers(forced, reference), CandidateRule(**evidence.scan["candidate_rule"])
 
-    scored, calibration = score_candidates(evidence, bundle, drivers, panels, min_qual, settings, callable_.size)
+    quality = Quality(evidence, bundle, callable_.size, settings.self_calibration)
+    scored = score_candidates(evidence, quality, drivers, panels, min_qual)
     scored = with_unseen_sites(scored, forced, panels)
     calls = settle_pieces(scored, evidence.read("parts"), panels, PLATFORM_LIMITS[evidence.platform].piece_share)
     origins, traits = decide_origin(calls, evidence, panels, settings, callable_.size)
@@ -92,7 +95,7 @@ def classify(
         kept_as_somatic(calls.loc[calls["state"].notna(), ["p_somatic", "state", "ccf"]]),
         evidence.read("bins"),
     )
-    sample = Sample(evidence.platform, rule, reference.lengths, *tumor, kept, min_qual, calibration["rate_factors"])
+    sample = Sample(Detection.of(quality, evidence.platform, rule, min_qual), reference.lengths, *tumor, kept)
     power = detection_power(sample, bins, callable_, targets, count_hotspots(drivers.hotspots, scored, calls), context)
     hotspots = with_status(power.hotspots, targets, rule.min_depth)
 
@@ -103,8 +106,10 @@ def classify(
         **summary.of_sample(evidence, traits, bins, targets.size, callable_.size),
         **summary.of_calls(calls, records, evidence, callable_.size),
         "hotspots": hotspots["status"].value_counts().to_dict(),
-        "calibration": calibration,
+        **quality.account(),
         "power": power.summary,
     }
+    demoted = (calls["qual"] < min_qual) & (calls["uncalibrated_qual"] >= np.float32(min_qual))
+    facts["calibration"]["calls_demoted"] = int(demoted.sum())
     facts["qc"] = quality_control(facts, evidence, has_resource)
     return Decisions(calls, records, hotspots, traits.profile, power, facts)

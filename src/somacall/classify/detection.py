@@ -1,54 +1,110 @@
-"""The chance that an allele at a given fraction and depth shows in enough reads to be called."""
+"""The chance that an allele at a given fraction and depth shows in enough molecules to be called.
 
-from dataclasses import dataclass, replace
+What is enough comes from the same error model, prior and bundle as QUAL: it is worked out for a draw of sites.
+"""
+
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import bdtrc, logit
+from scipy.special import bdtrc
 
+from somacall.classify.quality import Quality
+from somacall.classify.thresholds import KNOWN_FACTOR, PLATFORM_LIMITS
+from somacall.evidence.encoding import KINDS
+from somacall.evidence.error_classes import BASE_CLASSES
 from somacall.evidence.loci import CandidateRule
+from somacall.evidence.support import ALT_SHIFT, COUNT_SHIFT
+from somacall.models.count_odds import SampleErrors
+from somacall.models.final import COUNT_LEVELS, at_reference_rate, within_counts
+from somacall.presets import PLATFORMS
 
 Floats = NDArray[np.float64]
-
-_QUANTILES = logit((np.arange(32) + 0.5) / 32)
+DEPTHS = 4 ** np.arange(1, 9)
+_SITES = 48
+_INDEL_TRACTS = (1, 0, 1, 2, 1, 3, 2, 4, 1, 6, 8, 11)  # the homopolymers of the drawn indels
+_PHASED = 0.8  # of long reads
 _STEP = 0.02  # depths and fractions this close share one calculation
 
 
 @dataclass(frozen=True)
 class Acceptance:
-    """How many reads with the allele it takes to pass. The number differs between sites, log-logistically."""
+    """How many molecules with the allele it takes to pass."""
 
-    reads: float  # the median at a depth of 50
-    growth: float  # it grows with this power of the depth, as errors do
-    spread: float
-    ceiling: float  # the share of sites where any number is enough
-    efficiency: float  # the share of the allele's reads that show it
-    caution: float = 0.1  # the number grows with this power of the odds that a call must overcome
-
-    def against(self, odds: float) -> "Acceptance":
-        """Where a call needs `odds` times the evidence, as in a tumor with few mutations."""
-        return replace(self, reads=self.reads * float(np.clip(odds, 0.1, 1e6)) ** self.caution)
+    molecules: Floats  # by site and DEPTHS
+    ceiling: float  # the share of sites where some number is enough; only those are in `molecules`
+    efficiency: float  # the share of the allele's molecules that show it
 
 
-# Fitted to the shipped models by `python -m benchmarks.power fit`.
-ACCEPTANCE = {
-    "ont": {
-        "snv": Acceptance(2.312, 0.17, 0.172, 0.999, 0.96, 0.18),
-        "indel": Acceptance(3.373, 0.331, 0.25, 0.998, 0.85, 0.149),
-    },
-    "hifi": {
-        "snv": Acceptance(2.448, 0.177, 0.117, 0.999, 1.0, 0.168),
-        "indel": Acceptance(3.31, 0.183, 0.216, 0.995, 0.95, 0.123),
-    },
-    "illumina": {
-        "snv": Acceptance(2.468, 0.15, 0.182, 0.994, 0.98, 0.138),
-        "indel": Acceptance(2.938, 0.308, 0.204, 0.97, 0.9, 0.1),
-    },
-}
+def _drawn_sites(kind: str) -> dict[str, NDArray[np.int64]]:
+    """Each site at each of DEPTHS."""
+    random = np.random.default_rng(0)
+    motif, tract = random.integers(4**5, size=_SITES), np.resize(_INDEL_TRACTS, _SITES)
+    length = np.where((tract == 0) | (np.arange(_SITES) % 5 == 0), 1, -1) * (kind == "indel")
+    new = (motif >> 4) + random.integers(1, 4, _SITES) * (kind == "snv") & 3
+    sites = {"motif": 4 * motif + new, "length": length, "unit": abs(length), "tract": tract, "end": 1 * (length <= 0)}
+    return {name: values.repeat(len(DEPTHS)) for name, values in sites.items()}
+
+
+def _count_odds(errors: SampleErrors, sites: dict[str, Any], shown: NDArray[np.int64], long_reads: bool) -> Floats:
+    depth, shares = np.tile(DEPTHS, _SITES), np.append(0, np.cumsum(errors.tumor.class_shares))
+    offset = (np.arange(len(depth)) // len(DEPTHS) + 0.5)[:, None] / _SITES
+    ref, alt = (np.diff((np.outer(count, shares) + offset).astype(np.int64)) for count in (depth - shown, shown))
+    entries = np.hstack([ref << COUNT_SHIFT, alt << COUNT_SHIFT | 1 << ALT_SHIFT]) | np.tile(range(BASE_CLASSES), 2)
+    support = pa.ListArray.from_arrays(np.arange(len(depth) + 1) * entries.shape[1], entries.astype(np.uint32).ravel())
+    own, half = (np.rint(long_reads * _PHASED * count).astype(np.int64) for count in (shown, depth / 2))
+    haplotypes = {"hap_alt": own, "hap_depth": np.maximum(half, own), "other_hap_depth": half}
+    return errors.table(pa.table({**sites, **haplotypes, "support": support}))["count_odds"].to_numpy()
+
+
+def _enough_for_counts(errors: SampleErrors, kind: str, least: Floats, long_reads: bool) -> Floats:
+    """The fewest molecules whose count odds reach `least`, by site and depth."""
+    sites, high = _drawn_sites(kind), np.tile(DEPTHS, _SITES)
+    low = np.zeros_like(high)
+    while (high - low > np.maximum(1, 0.02 * high)).any():
+        middle = np.maximum(np.sqrt((low + 1) * high).astype(np.int64).clip(max=high - 1), low + 1)
+        enough = _count_odds(errors, sites, middle, long_reads) >= least
+        low, high = np.where(enough, low, np.minimum(middle, high - 1)), np.where(enough, middle, high)
+    return high.reshape(_SITES, -1).astype(float)
+
+
+def _enough_for_model(quantiles: list[list[float]] | None, least: float) -> Floats:
+    """By site, from the card's log odds of held-out real alleles. A bundle of 0.1.0 has none, and sets no bar."""
+    if not quantiles:
+        return np.zeros(_SITES)
+    at = (np.random.default_rng(1).permutation(_SITES) + 0.5) / _SITES
+    odds = [np.interp(at, (np.arange(len(level)) + 0.5) / len(level), level) for level in quantiles]
+    return np.select([level >= least for level in odds], COUNT_LEVELS, np.inf)
+
+
+@dataclass(frozen=True)
+class Detection:
+    rule: CandidateRule
+    usual: dict[str, Acceptance]  # by kind
+    drivers: dict[str, Acceptance]
+
+    @classmethod
+    def of(cls, quality: Quality, platform: str, rule: CandidateRule, min_qual: float) -> "Detection":
+        threshold = np.log(max(10 ** (min_qual / 10) - 1, 1e-6))
+
+        def acceptance(kind: str, factor: float) -> Acceptance:
+            bound = within_counts(np.inf, at_reference_rate(np.zeros(1), quality.per_mb[kind] * factor))
+            by_counts = _enough_for_counts(quality.errors, kind, threshold - bound, PLATFORMS[platform].long_reads)
+            quantiles = quality.bundle.card.get("real_log_odds", {}).get(kind)
+            by_model = _enough_for_model(quantiles, threshold - np.log(factor) * quality.model_follows_rate)
+            possible = np.isfinite(by_model)
+            molecules = np.maximum(by_counts, np.where(possible, by_model, 0)[:, None])[possible | ~possible.any()]
+            return Acceptance(molecules, possible.mean(), PLATFORM_LIMITS[platform].efficiency[kind])
+
+        low_fractions = dict(zip(KINDS, quality.factors[[0, 2]], strict=True))  # where power is in doubt
+        usual = {kind: acceptance(kind, factor) for kind, factor in low_fractions.items()}
+        return cls(rule, usual, {kind: acceptance(kind, KNOWN_FACTOR) for kind in KINDS})
 
 
 def enough_reads(depth: ArrayLike, fraction: ArrayLike, rule: CandidateRule, acceptance: Acceptance) -> Floats:
-    """The chance that a binomial draw of reads meets the candidate rule and the site's own bar."""
+    """The chance that a binomial draw of molecules meets the candidate rule and the site's own bar."""
     depths, fractions = np.broadcast_arrays(np.asarray(depth, float), np.asarray(fraction, float))
     # A genome has millions of bins, but few distinct pairs of depth and fraction.
     levels = np.rint(np.log(np.maximum(np.rint(depths), 1)) / _STEP) * 1024
@@ -56,7 +112,8 @@ def enough_reads(depth: ArrayLike, fraction: ArrayLike, rule: CandidateRule, acc
     distinct, place = np.unique(levels, return_inverse=True)
     trials = np.rint(np.exp(distinct // 1024 * _STEP)).astype(np.int64)[:, None]
     shown = np.exp(-(distinct % 1024) * _STEP)[:, None] * acceptance.efficiency
-    bar = acceptance.reads * (trials / 50) ** acceptance.growth * np.exp(acceptance.spread * _QUANTILES)
+    between = np.array([np.interp(np.log(trials[:, 0]), np.log(DEPTHS), one) for one in np.eye(len(DEPTHS))])
+    bar = np.rint(np.exp(between.T @ np.log(acceptance.molecules).T))
     needed = np.ceil(np.maximum(np.maximum(bar, rule.min_alt), rule.min_fraction * trials) - 1e-9)
     chance = bdtrc(np.minimum(needed - 1, trials), trials, shown).mean(axis=1)
     return np.where(np.rint(depths) >= rule.min_depth, chance[place], 0)

@@ -3,12 +3,10 @@
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import nbdtrc
 
 from somacall.classify import thresholds as limit
 from somacall.classify.filters import BIT, bits
 from somacall.classify.tables import MATCHES, RESCUES
-from somacall.evidence.events import LONG_INDEL
 from somacall.evidence.loci import CandidateRule
 from somacall.formats.driver_rules import builtin_rules, match_rules
 from somacall.formats.intervals import rows_by_contig
@@ -16,7 +14,6 @@ from somacall.formats.reference import Reference
 from somacall.formats.vcf import ALLELE
 
 _RESCUED_FROM = bits("NonSomatic", "VariantCluster", "ThinNormal")
-_SITE_SPREAD = 2  # the shape of the gamma distribution by which error rates differ between sites
 
 
 def changes_base(alleles: pd.DataFrame, pos: int) -> NDArray[np.bool_]:
@@ -27,21 +24,6 @@ def changes_base(alleles: pd.DataFrame, pos: int) -> NDArray[np.bool_]:
         ref, alt = alleles["ref"].iloc[row], alleles["alt"].iloc[row]
         changes[row] = len(ref) != len(alt) or ref[pos - start[row]] != alt[pos - start[row]]
     return changes
-
-
-def _chance_by_errors(table: pd.DataFrame, platform: str, by_quality: bool) -> NDArray[np.float64]:
-    """The chance of as many fragments through errors: at the rate of the differences nearby or, if it is lower
-    and `by_quality` is set, at that which the allele's own base qualities state."""
-    limits, length = limit.PLATFORM_LIMITS[platform], table["length"].abs().to_numpy()
-    snv = np.minimum(table["local_noise"] / 2, 10 ** (-table["alt_bq"] / 10) if by_quality else 1).to_numpy(float)
-    doublings = (table["repeat_copies"].to_numpy(float) - limit.SLIPPAGE_FROM).clip(0, 20)
-    indel = np.minimum(limits.indel_errors * 2**doublings, limit.MOST_SLIPPAGE)
-    rare = (length >= LONG_INDEL) & (doublings == 0)
-    rate = np.where(length == 0, np.maximum(snv, limits.snv_errors), np.where(rare, limit.LONG_INDEL_ERRORS, indel))
-    count, expected = table["alt_count"].to_numpy(np.int64), rate * table["depth"].to_numpy()
-    return np.where(
-        count > 0, nbdtrc(np.maximum(count - 1, 0), _SITE_SPREAD, _SITE_SPREAD / (_SITE_SPREAD + expected)), 1
-    )
 
 
 class Drivers:
@@ -70,20 +52,18 @@ class Drivers:
                         names.setdefault(table.index[row], name)
         return pd.Series(names, dtype="str").reindex(table.index)
 
-    def match(self, table: pd.DataFrame, rule: CandidateRule, platform: str) -> pd.DataFrame:
+    def match(self, table: pd.DataFrame, rule: CandidateRule) -> pd.DataFrame:
         """MATCHES. A driver has no fraction floor: it is a candidate wherever errors do not explain its reads."""
         enough = (table["alt_count"] >= rule.min_alt) & (table["depth"] >= rule.min_depth)
         shown = table[enough]
         driver = self._listed(table, self._by_allele)
         driver = driver.fillna(self._at_positions(shown)).fillna(match_rules(self._rules, shown, self._reference))
-        rows = driver.notna().to_numpy()
-        by_noise, by_quality = np.ones((2, len(table)))
-        by_noise[rows], by_quality[rows] = (_chance_by_errors(table[rows], platform, way) for way in (False, True))
+        odds = table["count_odds"].where(driver.notna())
         columns = {
             "driver": driver,
             "genotype": self._listed(table, self._to_genotype).notna(),
-            "candidate": table["candidate"] | (enough & (by_noise < limit.CANDIDATE_P)),
-            "seen": (table["alt_count"] >= limit.SEEN_FRAGMENTS) & (by_quality < limit.SEEN_P),
+            "candidate": table["candidate"] | (enough & (odds > limit.CANDIDATE_ODDS)),
+            "seen": (table["alt_count"] >= limit.SEEN_FRAGMENTS) & (odds > limit.SEEN_ODDS),
         }
         return MATCHES.of(columns, table.index)
 

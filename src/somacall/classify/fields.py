@@ -111,8 +111,22 @@ INFO = (
         "RAW_QUAL",
         "1",
         "Float",
-        "QUAL before the sample's own errors and mutation rate were weighed, where that differs",
+        "QUAL at the model's mutation rate and not the sample's, where that differs",
         lambda t: _where(abs(t["uncalibrated_qual"] - t["qual"]) > 0.005, _rounded(t["uncalibrated_qual"], 2)),
+    ),
+    Field(
+        "COUNT_QUAL",
+        "1",
+        "Float",
+        "QUAL by the counts and the sample's errors alone, without the networks and the forest",
+        lambda t: _rounded(t["count_qual"], 2),
+    ),
+    Field(
+        "ERRORS",
+        "1",
+        "Float",
+        "Molecules expected to show the allele through the sample's errors",
+        lambda t: _significant(t["expected_errors"]),
     ),
     Field("GERMLINE_RESOURCE", "0", "Flag", "Listed in the germline resource", lambda t: t["listed"]),
     Field(

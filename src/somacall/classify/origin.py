@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from scipy.special import bdtrc
 
+from somacall.classify import thresholds as limit
 from somacall.classify.filters import Failure, flagged
 from somacall.classify.panels import Panels
 from somacall.classify.settings import ClassifySettings
@@ -23,6 +25,7 @@ from somacall.verdict.sites import THIN_NORMAL
 _FOR_VERDICT = (
     *ALLELE, "alt_count", "population_af", "hap_alt", "hap_depth", "other_hap_alt", "other_hap_depth",
     "normal_alt", "repeat_copies", "spanning", "normal_spanning", "substitution", "base_before", "base_after",
+    "normal_error",
 )  # fmt: skip
 _PAIR_REMEDIES = {
     "different people": ("tumor and normal are from different people", "Check the samplesheet and the samples' labels"),
@@ -58,6 +61,21 @@ def _real_alleles(calls: pd.DataFrame) -> pd.DataFrame:
     return real.rename(columns={"spanning": "depth", "normal_spanning": "normal_depth"})
 
 
+def _beyond_tumor_in_normal(calls: pd.DataFrame, state: pd.Series) -> np.ndarray:
+    """Which alleles have more of the normal than errors explain, with as much tumor as the other calls show there."""
+    rows, beyond = np.flatnonzero(state.isin(["somatic", "undecided"])), np.zeros(len(calls), bool)
+    kept = calls[["alt_count", "depth", "normal_alt", "normal_depth", "normal_error"]].iloc[rows]
+    shown, depth, error = (kept[name].to_numpy() for name in ("normal_alt", "normal_depth", "normal_error"))
+    fraction = (kept["alt_count"] / kept["depth"]).to_numpy()
+    for _ in range(3):  # two such alleles must not vouch for each other
+        excess, due = (values * ~beyond[rows] for values in (shown - depth * error, depth * fraction))
+        by_others = (excess.sum() - excess).clip(0) / (due.sum() - due + 1)
+        allowed = (fraction * (1.5 * by_others + limit.OWN_TUMOR_IN_NORMAL) + 3 * error).clip(max=1)
+        plain = (shown >= np.maximum(limit.IN_NORMAL_FRACTION * depth, 1)) & (shown <= depth)
+        beyond[rows] |= plain & (bdtrc(np.maximum(shown - 1, 0), depth, allowed) < limit.IN_NORMAL_P)
+    return beyond
+
+
 def _failures(calls: pd.DataFrame, state: pd.Series, by_tumor: np.ndarray, no_resource: bool) -> list[Failure]:
     candidate, in_panel = calls["candidate"].to_numpy(), calls["in_panel"].to_numpy()
     in_population = calls["in_population"].to_numpy() & by_tumor
@@ -69,6 +87,7 @@ def _failures(calls: pd.DataFrame, state: pd.Series, by_tumor: np.ndarray, no_re
         ("Germline", "by the posterior"): by_posterior & by_tumor,
         ("Germline", "by the normal"): (by_posterior & ~by_tumor) | plain,
         ("NormalArtifact", "by the posterior"): (state == "artifact").to_numpy(),
+        ("NormalArtifact", "more of the normal than other calls have"): _beyond_tumor_in_normal(calls, state),
         ("ThinNormal", f"under {THIN_NORMAL} fragments"): by_tumor & no_resource & ~(by_posterior | plain),
     }
     return [Failure(name, rows & candidate, reason) for (name, reason), rows in failures.items()]

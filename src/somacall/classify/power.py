@@ -3,7 +3,7 @@
 The mutation is taken to lie on one copy in every tumor cell, which is the hardest clonal case.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -11,10 +11,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from somacall.classify.detection import ACCEPTANCE, Acceptance, Floats, detection_limit, enough_reads
+from somacall.classify.detection import Detection, Floats, detection_limit, enough_reads
 from somacall.classify.thresholds import ASSUMED_PURITY, LOW_POWER, WELL_POWERED
 from somacall.evidence.coverage import BIN
-from somacall.evidence.loci import CandidateRule
 from somacall.formats.alleles import kinds_of
 from somacall.formats.intervals import NO_SPANS, Intervals, merge_spans
 from somacall.formats.tsv import write_tsv
@@ -36,20 +35,12 @@ class LocalRecall(Protocol):
 
 @dataclass(frozen=True)
 class Sample:
-    platform: str
-    rule: CandidateRule
+    detection: Detection
     lengths: dict[str, int]
     purity: float | None = None
     segments: pd.DataFrame | None = None  # chrom, start, copy_number
     sex: str | None = None
     kept: float = 1.0  # the share of real clonal mutations not taken for germline; see `kept_as_somatic`
-    min_qual: float = 3
-    rate_factors: dict[str, float] = field(default_factory=dict)  # by kind, from self-calibration
-
-    def acceptance(self, kind: str, driver: bool = False) -> Acceptance:
-        """A low mutation rate does not count against a known driver."""
-        factor = max(self.rate_factors.get(kind, 1), float(driver))
-        return ACCEPTANCE[self.platform][kind].against((10 ** (self.min_qual / 10) - 1) / factor)
 
     def places(self, table: pd.DataFrame, column: str) -> NDArray[np.int64]:
         """Positions on one axis through the genome."""
@@ -68,9 +59,6 @@ class Sample:
             copies = np.where(np.isnan(fitted), copies, np.maximum(fitted, 1))
         purity = self.purity or ASSUMED_PURITY
         return purity / amount(purity, copies, germline).astype(float)
-
-    def enough_reads(self, kind: str, depth: Floats, fraction: Floats) -> Floats:
-        return enough_reads(depth, fraction, self.rule, self.acceptance(kind))
 
 
 @dataclass(frozen=True)
@@ -116,14 +104,14 @@ def detection_power(
 
     table["assessed"], table["depth"] = per_target(1), per_target(pieces["depth"])
     fraction = sample.clonal_fraction(pieces["start"].to_numpy())
-    for kind, acceptance in ACCEPTANCE[sample.platform].items():
+    for kind, acceptance in sample.detection.usual.items():
         ceiling = np.full(len(table), acceptance.ceiling)
         if context:
             ceiling = _where_known(context.of_targets(table, kind), ceiling)
-        pieces[kind] = sample.enough_reads(kind, pieces["depth"].to_numpy(), fraction)
+        pieces[kind] = enough_reads(pieces["depth"].to_numpy(), fraction, sample.detection.rule, acceptance)
         pieces[kind] *= sample.kept * ceiling[pieces["target"]]
         table[f"{kind}_power"] = per_target(pieces[kind])
-    table["detection_limit"] = detection_limit(table["depth"], sample.rule, sample.acceptance("snv"))
+    table["detection_limit"] = detection_limit(table["depth"], sample.detection.rule, sample.detection.usual["snv"])
     # A purity that was only assumed is no ground to disown a region.
     weak = pieces[(pieces["snv"] < LOW_POWER) & bool(sample.purity)]
     gaps = {
@@ -146,13 +134,13 @@ def detection_power(
 
 def _at_hotspots(sample: Sample, hotspots: pd.DataFrame, context: LocalRecall | None) -> pd.DataFrame:
     """A known driver is reported even where it looks germline, and at any fraction."""
-    rule = sample.rule._replace(min_fraction=0.0)
+    rule = sample.detection.rule._replace(min_fraction=0.0)
     depth = hotspots["depth"].fillna(0).to_numpy(float)
     fraction = sample.clonal_fraction(sample.places(hotspots, "pos"))
     recall = context.of_variants(hotspots) if context else np.full(len(hotspots), np.nan)
     power, limit = np.zeros(len(hotspots)), np.zeros(len(hotspots))
     for kind, rows in kinds_of(hotspots).items():
-        acceptance = sample.acceptance(kind, driver=True)
+        acceptance = sample.detection.drivers[kind]
         ceiling = _where_known(recall[rows], acceptance.ceiling)
         power[rows] = ceiling * enough_reads(depth[rows], fraction[rows], rule, acceptance)
         limit[rows] = detection_limit(depth[rows], rule, acceptance)

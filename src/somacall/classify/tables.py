@@ -38,7 +38,7 @@ ALLELES = _schema(
     bool="forced listed in_population in_panel",  # `listed` by the germline resource, at any frequency
 )  # fmt: skip
 MATCHES = _schema("matches", str="driver", bool="genotype candidate seen")  # `seen` more than errors explain
-SCORES = _schema("scores", float64="qual", float32="uncalibrated_qual")
+SCORES = _schema("scores", float64="qual", float32="uncalibrated_qual count_qual expected_errors normal_error")
 FLAGS = _schema("flags", uint32="filters", str="reasons")
 SUSPICIONS = _schema("suspicions", category="cluster_sign")
 SCORED = ALLELES + MATCHES + SCORES + FLAGS + SUSPICIONS

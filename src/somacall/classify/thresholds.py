@@ -7,15 +7,13 @@ from dataclasses import dataclass
 class PlatformLimits:
     min_alt_bq: float  # LowAltBQ
     piece_share: float  # of a whole allele's fragments, that may show just a piece of it through read errors
-    # Errors per fragment, for the test of a rare driver: at least this for an SNV, and this for a short indel.
-    snv_errors: float
-    indel_errors: float
+    efficiency: dict[str, float]  # by kind, the share of an allele's molecules that show it
 
 
 PLATFORM_LIMITS = {
-    "ont": PlatformLimits(min_alt_bq=10, piece_share=0.4, snv_errors=2e-3, indel_errors=5e-3),
-    "hifi": PlatformLimits(min_alt_bq=12, piece_share=0.2, snv_errors=3e-4, indel_errors=2e-3),
-    "illumina": PlatformLimits(min_alt_bq=16, piece_share=0.1, snv_errors=1e-4, indel_errors=1e-4),
+    "ont": PlatformLimits(min_alt_bq=10, piece_share=0.4, efficiency={"snv": 0.96, "indel": 0.85}),
+    "hifi": PlatformLimits(min_alt_bq=12, piece_share=0.2, efficiency={"snv": 1.0, "indel": 0.95}),
+    "illumina": PlatformLimits(min_alt_bq=16, piece_share=0.1, efficiency={"snv": 0.98, "indel": 0.9}),
 }
 
 
@@ -23,17 +21,18 @@ PLATFORM_LIMITS = {
 class AssayLimits:
     warn_depth: int  # QC limits on the median depth
     fail_depth: int
-    least_rate: float  # how far self-calibration may lower the model's mutation rate
+    usual_per_mb: float  # mutations, until the sample shows its own rate; panels aim at places that mutate
 
 
 ASSAY_LIMITS = {
-    "wgs": AssayLimits(warn_depth=20, fail_depth=10, least_rate=0.04),
-    "exome": AssayLimits(warn_depth=50, fail_depth=20, least_rate=0.04),
-    "panel": AssayLimits(warn_depth=250, fail_depth=100, least_rate=0.3),
-    "amplicon": AssayLimits(warn_depth=250, fail_depth=100, least_rate=0.3),
+    "wgs": AssayLimits(warn_depth=20, fail_depth=10, usual_per_mb=10),
+    "exome": AssayLimits(warn_depth=50, fail_depth=20, usual_per_mb=10),
+    "panel": AssayLimits(warn_depth=250, fail_depth=100, usual_per_mb=50),
+    "amplicon": AssayLimits(warn_depth=250, fail_depth=100, usual_per_mb=50),
 }
 
 MAX_QUAL = 60
+KNOWN_FACTOR = 10  # on the prior of a known driver or a germline allele, over the model's mutation rate
 
 # Hard filters
 MIN_ALT_MQ = 20
@@ -55,14 +54,19 @@ CLUSTER_PAIR_PHRED = 10  # formalin and oxidation damage one strand of a molecul
 CLUSTER_NOISE_Z, CLUSTER_NOISE = 3, 0.6  # differences per 100 bases
 CLUSTER_FRAGMENTS, CLUSTER_IN_NORMAL = 5, 0.03
 
-# Drivers: the chance of so many errors under which one is a candidate at any fraction, or `below_threshold`
-CANDIDATE_P, SEEN_P, SEEN_FRAGMENTS = 1e-3, 1e-2, 2
-SLIPPAGE_FROM, MOST_SLIPPAGE, LONG_INDEL_ERRORS = 3, 0.1, 1e-5  # indel errors double with each further repeat copy
+SLIPPAGE_FROM = 3  # copies
+
+# Drivers: the count odds over which one is a candidate at any fraction, or `below_threshold`. For an SNV these are
+# likelihood ratios of 80 and 7.
+CANDIDATE_ODDS, SEEN_ODDS, SEEN_FRAGMENTS = -10.5, -13.0, 2
 NOT_FOUND_POWER = 0.95
 
 # Phase sets: the molecules that two calls must share, and their share of the rarer call's
 PHASE_MOLECULES, PHASE_SHARE = 2, 0.05
 
+# NormalArtifact: the chance of so many molecules in the normal, from errors and the tumor that other calls show there
+IN_NORMAL_P, IN_NORMAL_FRACTION = 1e-3, 0.05
+OWN_TUMOR_IN_NORMAL = 0.05  # of its fraction in the tumor: what one allele may have in the normal beyond the others
 NEAR_GERMLINE = 0.1  # VarNet's germline rule
 
 # Detection power

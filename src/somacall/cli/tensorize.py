@@ -14,7 +14,9 @@ _SHARE = click.FloatRange(0, 1, min_open=True)
 @click.option("--truth", type=options.FILE, required=True, help="VCF of the somatic variants.")
 @click.option("--germline", type=options.FILE, multiple=True, help="VCF of the person's germline variants.")
 @click.option("--confident", type=options.FILE, help="BED of where the truth is complete.")
-@click.option("--hard-negatives", type=options.FILE, help="VCF of artifacts that are never subsampled.")
+@click.option(
+    "--hard-negatives", type=options.FILE, help="VCF of artifacts that are all kept, at ten times the weight."
+)
 @click.option("--keep-artifacts", type=_SHARE, default=1.0, help="Share of the other artifacts to write.")
 @click.option("--keep-germline", type=_SHARE, default=0.25, help="Share of the germline examples to write.")
 @click.option("--cancer-type", default="unknown", help="For `train --cap-per-type`.")

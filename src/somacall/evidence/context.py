@@ -37,7 +37,7 @@ def _run(reference: NDArray[np.uint8], start: int, step: int, base: int) -> int:
 
 
 @inline
-def _period(bases: NDArray[np.uint8], start: int, size: int) -> int:
+def period(bases: NDArray[np.uint8], start: int, size: int) -> int:
     for period in range(1, size // 2 + 1):
         matched = period if size % period == 0 else 0
         while 0 < matched < size and bases[start + matched] == bases[start + matched - period]:
@@ -84,7 +84,7 @@ def describe_context(loci: Loci, reference: NDArray[np.uint8], features: NDArray
             )
             row["repeat_unit"], row["repeat_copies"] = _repeat_beside(reference, pos)
         else:
-            unit = _period(reference, pos, removed) if removed else _period(pool, locus["bases"], added)
+            unit = period(reference, pos, removed) if removed else period(pool, locus["bases"], added)
             row["substitution"] = 6 + (rank == 3) + 2 * (added > removed)
             row["homopolymer"] = max(
                 _run(reference, pos - 1, -1, reference[pos - 1]),

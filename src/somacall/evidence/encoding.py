@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-# Raise it whenever a feature, channel or pixel changes its meaning: bundles name the version they fit.
+# Raise it if a channel or pixel changes its meaning. Features are only ever added: a bundle names those it takes.
 ENCODER_VERSION = 1
 KINDS = ("snv", "indel")  # replacements of unequal length count as indels
 
@@ -67,6 +67,12 @@ FEATURES = (
     Feature("substitution", "context", "C>A, C>G, C>T, T>A, T>C, T>G as 0 to 5; 6 to 9 for an indel's base"),
     Feature("base_before", "context", "The 5' neighbour on the pyrimidine strand, A, C, G, T as 0 to 3"),
     Feature("base_after", "context", "The 3' neighbour, likewise"),
+    Feature("farthest", "position", "Greatest distance of the allele from its read's nearer end, capped at 40"),
+    Feature("exclusive", "other", "Substitutions within 400 bases that the allele's reads share and the others lack"),
+    Feature("minor_alleles", "other", "Other substitutions within 100 bases on 4% to 30% of the fragments"),
+    Feature("low_mq_nearby", "quality", "Share of reads left out for their mapping quality, within 300 bases"),
+    Feature("copy_identity", "context", "Best identity of the flanking 32 bases to a copy within 300 bases"),
+    Feature("allele_in_copy", "context", "The same among copies that have the allele's base"),
 )
 FEATURE_NAMES = tuple(feature.name for feature in FEATURES)
 N_FEATURES = len(FEATURES)

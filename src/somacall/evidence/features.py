@@ -11,6 +11,7 @@ from somacall.evidence.context import describe_context, first_base, is_purine
 from somacall.evidence.encoding import FEATURE_ROW, FLANK, N_FEATURES, PILEUP_WIDTH
 from somacall.evidence.fragments import ALT, DISPUTED, OTHER, REF, Observations
 from somacall.evidence.loci import Loci, counted_at
+from somacall.evidence.misplacement import describe_misplacement
 from somacall.evidence.pile import LOW_MQ_DEPTH, Pile
 from somacall.evidence.statistics import fisher_phred, rank_sum, z_score
 from somacall.formats.records import FIRST, LAST, PAIRED, PROPER, REVERSE, SUPPLEMENTARY, base_at
@@ -241,6 +242,7 @@ def describe(
     rows = matrix.reshape(-1).view(FEATURE_ROW)
     _describe_reads(pile, loci, seen, counts, rows, long_reads)
     describe_context(loci, pile.reference, rows)
+    describe_misplacement(pile, loci, seen, rows)
     if not long_reads:
         _realign(pile, loci.table, seen, rows)
     return matrix

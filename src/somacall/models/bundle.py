@@ -55,6 +55,11 @@ class Bundle:
         return self.folder.parent == SHIPPED
 
     @property
+    def features(self) -> list[str]:
+        """Those that its screen, networks and forest take."""
+        return self.card["features"]
+
+    @property
     def min_qual(self) -> float:
         return self.card["min_qual"]
 
@@ -114,7 +119,7 @@ def read_stamped(path: Path, keys: set[str], remake: str) -> dict[str, Any]:
     if content["encoder"] != ENCODER_VERSION:
         cause = f"made for encoder {content['encoder']}, but this somacall has encoder {ENCODER_VERSION}"
         raise InputError(path, cause, remake)
-    if tuple(content["features"]) != FEATURE_NAMES:
+    if not set(content["features"]) <= set(FEATURE_NAMES):
         raise InputError(path, "made for other features than this somacall's encoder gives", remake)
     return content
 

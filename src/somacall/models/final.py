@@ -1,6 +1,6 @@
 """The last word on whether an allele is real: SNooPer's forest over the evidence and the networks' scores."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from somacall.evidence.encoding import FEATURE_NAMES
 from somacall.models.bundle import Bundle
-from somacall.models.odds import expit, logit
+from somacall.models.mutation_rate import REFERENCE_PER_MB
+from somacall.models.odds import logit
 from somacall.models.trees import Trees
 
 # Each feature that is also given as its distance from a median of the sample. The medians are of depth and
@@ -19,8 +19,23 @@ RELATIVE = {"log_depth": "log_depth", "alt_bq": "ref_bq", "ref_bq": "ref_bq", "a
 _MEDIANS = tuple(dict.fromkeys(RELATIVE.values()))
 MEDIAN_COLUMNS = (*_MEDIANS, "fraction", "length")
 SCORES = ("screen", "affirmative", "negational", "pileup", "image")
-INPUTS = (*FEATURE_NAMES, *(f"{name}_vs_median" for name in RELATIVE), *SCORES)
-TERMS = ("forest", *SCORES, "has_image", "constant")
+# Inputs and terms are only ever added at the end, where an older forest does not look.
+_FROM_ERRORS = ("count_odds", "error_share")
+TERMS = ("forest", *SCORES, "has_image", "constant", "count_shortfall", "count_strength")
+OFFSETS = ("has_image", "constant")
+_SCORES = slice(-len(SCORES) - len(_FROM_ERRORS), -len(_FROM_ERRORS))
+_MOST_RAISE = np.log(10)  # how far the networks and the forest may raise the odds of the counts
+COUNT_LEVELS = (3, 4, 5, 6, 8, 12)  # the fewest molecules of each row of a card's `real_log_odds`
+HOPELESS = -8.0  # count odds that no likely prior lifts to a call
+
+
+def input_names(features: Sequence[str]) -> tuple[str, ...]:
+    return (*features, *(f"{name}_vs_median" for name in RELATIVE), *SCORES, *_FROM_ERRORS)
+
+
+def at_reference_rate(count_odds: NDArray[np.floating], per_mb: Any = REFERENCE_PER_MB["snv"]) -> NDArray[np.float64]:
+    """Examples of 0.1.0 have no count odds, and are taken to pass them."""
+    return np.nan_to_num(np.asarray(count_odds, np.float64), nan=10) + np.log(per_mb)
 
 
 def rows_by_kind(table: pd.DataFrame) -> dict[str, NDArray[np.bool_]]:
@@ -42,19 +57,22 @@ def sample_medians(table: pd.DataFrame) -> dict[str, float]:
     return medians
 
 
-def forest_inputs(table: pd.DataFrame, medians: Mapping[str, Any]) -> NDArray[np.float32]:
-    """The columns INPUTS. A median is one number, or one for each row."""
+def forest_inputs(table: pd.DataFrame, medians: Mapping[str, Any], features: Sequence[str]) -> NDArray[np.float32]:
+    """The columns `input_names`. A median is one number, or one for each row."""
     relative = [table[name].to_numpy() - np.asarray(medians[base]) for name, base in RELATIVE.items()]
-    columns = [table[list(FEATURE_NAMES)].to_numpy(), *relative, table[list(SCORES)].to_numpy()]
+    error_share = table["expected_errors"].to_numpy() / np.exp(table["log_alt"].to_numpy())
+    columns = [table[list(features)].to_numpy(), *relative, table[[*SCORES, "count_odds"]].to_numpy(), error_share]
     return np.column_stack(columns).astype(np.float32, copy=False)
 
 
 def blend_terms(votes: NDArray[np.float64], inputs: NDArray[np.float32]) -> NDArray[np.float64]:
     """The columns TERMS: each score as log odds that the allele is real, and 0 where there is none."""
-    scores = logit(inputs[:, -len(SCORES) :])
+    scores = logit(inputs[:, _SCORES])
     scores[:, SCORES.index("negational")] *= -1
     has_image = ~np.isnan(scores[:, SCORES.index("image")])
-    return np.column_stack([logit(votes, 1e-3), np.nan_to_num(scores), has_image, np.ones(len(votes))])
+    counts = at_reference_rate(inputs[:, -len(_FROM_ERRORS)]).clip(2 * HOPELESS, 100)
+    by_counts = -np.logaddexp(0, -counts), np.log1p(np.logaddexp(0, counts))
+    return np.column_stack([logit(votes, 1e-3), np.nan_to_num(scores), has_image, np.ones(len(votes)), *by_counts])
 
 
 @dataclass(frozen=True)
@@ -71,23 +89,28 @@ class FinalForest:
     def arrays(self) -> dict[str, NDArray[Any]]:
         return {**self.trees.arrays(), "blend": self.blend}
 
-    def probability(self, inputs: NDArray[np.float32]) -> NDArray[np.float64]:
+    def log_odds(self, inputs: NDArray[np.float32]) -> NDArray[np.float64]:
         terms = blend_terms(self.trees.score(inputs), inputs)
         # Term by term, since a matrix product may round a row differently in another chunk.
-        return expit(sum(term * weight for term, weight in zip(terms.T, self.blend, strict=True)))
+        return sum((term * weight for term, weight in zip(terms.T, self.blend, strict=False)), np.zeros(len(inputs)))
 
 
-def stored_probability(table: pd.DataFrame) -> NDArray[np.float64]:
-    """The probability behind QUAL where an earlier release's networks gave the scores, and their forest is gone."""
+def stored_log_odds(table: pd.DataFrame) -> NDArray[np.float64]:
+    """In place of `model_log_odds` where an earlier release's networks gave the scores, and their forest is gone."""
     screen, pileup = logit(table["screen"]), logit(table["pileup"])
-    return expit(np.where(np.isnan(pileup), screen, (screen + pileup) / 2))
+    return np.where(np.isnan(pileup), screen, (screen + pileup) / 2)
 
 
-def real_probability(bundle: Bundle, table: pd.DataFrame, medians: Mapping[str, Any]) -> NDArray[np.float64]:
-    """The probability behind QUAL. Candidates that the networks skipped keep the screen's."""
-    probability = table["screen"].to_numpy(np.float64, copy=True)
+def model_log_odds(bundle: Bundle, table: pd.DataFrame, medians: Mapping[str, Any]) -> NDArray[np.float64]:
+    """That each allele is real, at the bundle's mutation rate. Those that the networks skipped keep the screen's."""
+    log_odds = logit(table["screen"])
     for kind, of_kind in rows_by_kind(table).items():
         rows = of_kind & table["pileup"].notna().to_numpy()
         forest = FinalForest.from_arrays(bundle.arrays(kind, "forest"))
-        probability[rows] = forest.probability(forest_inputs(table[rows], medians))
-    return probability
+        log_odds[rows] = forest.log_odds(forest_inputs(table[rows], medians, bundle.features))
+    return log_odds
+
+
+def within_counts(by_model: NDArray[np.floating] | float, by_counts: NDArray[np.floating]) -> NDArray[np.float64]:
+    """The model may lower the odds of the counts at will, and raise them little."""
+    return np.fmin(by_model, by_counts + _MOST_RAISE).astype(np.float64)

@@ -1,6 +1,7 @@
 """Fitting trees with scikit-learn: the screen, and the final forest with its cross-validation."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,19 +12,18 @@ from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassif
 from sklearn.model_selection import GroupKFold
 from threadpoolctl import threadpool_limits
 
-from somacall.evidence.encoding import FEATURE_NAMES
-from somacall.models.final import INPUTS, TERMS, FinalForest, blend_terms
+from somacall.models.final import OFFSETS, TERMS, FinalForest, blend_terms
 from somacall.models.logistic import fit_logistic
 from somacall.models.metrics import measure
 from somacall.models.odds import expit
 from somacall.models.trees import Trees, filled
 
 MIN_PER_CLASS = 10
-_IMAGE = INPUTS.index("image")
 # What must hold on any sequencer, whatever the examples happen to show.
 _TRENDS = {
     **dict.fromkeys(("alt_bq", "alt_mq", "error_lod", "log_alt", "fraction"), 1),
-    **dict.fromkeys(("strand_phred", "pair_phred"), -1),
+    **dict.fromkeys(("count_odds", "screen", "affirmative", "pileup"), 1),
+    **dict.fromkeys(("strand_phred", "pair_phred", "error_share", "negational"), -1),
 }
 
 
@@ -48,18 +48,19 @@ class Labelled:
     label: NDArray[np.bool_]
     weight: NDArray[np.float64]
     group: NDArray[Any]
+    names: Sequence[str]  # of the columns
 
     def __getitem__(self, rows: NDArray[Any]) -> "Labelled":
-        return Labelled(self.matrix[rows], self.label[rows], self.weight[rows], self.group[rows])
+        return Labelled(self.matrix[rows], self.label[rows], self.weight[rows], self.group[rows], self.names)
 
-    def capped(self, limit: int, seed: int) -> "Labelled":
-        """About `limit` rows, sparing the rarer class, with weights that stand for the rest."""
+    def capped(self, limit: int, seed: int) -> tuple["Labelled", NDArray[np.intp]]:
+        """About `limit` rows, sparing the rarer class, with weights that stand for the rest; and which they are."""
         if len(self.label) <= limit:
-            return self
+            return self, np.arange(len(self.label))
         counts = np.bincount(self.label, minlength=2)
         chance = (max(limit / 2, limit - counts.min()) / np.maximum(counts, 1)).clip(max=1)[self.label * 1]
-        rows = np.random.default_rng(seed).random(len(chance)) < chance
-        return Labelled(self.matrix, self.label, self.weight / chance, self.group)[rows]
+        rows = np.flatnonzero(np.random.default_rng(seed).random(len(chance)) < chance)
+        return replace(self, weight=self.weight / chance)[rows], rows
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,8 @@ class ForestFit:
     forest: FinalForest
     metrics: dict[str, Any]
     examples: Labelled
-    out_of_fold: NDArray[np.float64]  # each example's probability, by trees that never saw its group
+    rows: NDArray[np.intp]  # their places among those that were given
+    out_of_fold: NDArray[np.float64]  # each example's log odds, by trees that never saw its group
 
 
 def has_both_classes(label: NDArray[np.bool_]) -> bool:
@@ -76,7 +78,7 @@ def has_both_classes(label: NDArray[np.bool_]) -> bool:
 
 def fit_screen(examples: Labelled, settings: ForestSettings) -> Trees:
     """Boosted trees on the encoder's features, whose score is the log odds of being real."""
-    examples = examples.capped(2 * settings.max_examples, settings.seed)
+    examples, _ = examples.capped(2 * settings.max_examples, settings.seed)
     model = HistGradientBoostingClassifier(
         learning_rate=0.2,
         max_iter=120,
@@ -85,7 +87,7 @@ def fit_screen(examples: Labelled, settings: ForestSettings) -> Trees:
         min_samples_leaf=30,
         l2_regularization=3,
         max_features=0.5,
-        monotonic_cst=[_TRENDS.get(name, 0) for name in FEATURE_NAMES],
+        monotonic_cst=[_TRENDS.get(name, 0) for name in examples.names],
         early_stopping=False,
         random_state=settings.seed,
     )
@@ -108,13 +110,14 @@ def _bin_edges(column: NDArray[np.float32]) -> NDArray[np.float32]:
 
 
 def fit_forest(examples: Labelled, settings: ForestSettings) -> ForestFit:
-    """Fit the final forest to a matrix of INPUTS, whose scores must come from networks that never saw it."""
-    whole = examples.capped(settings.max_examples, settings.seed)
+    """Fit the final forest to a matrix of `input_names`, whose scores must come from networks that never saw it."""
+    whole, rows = examples.capped(settings.max_examples, settings.seed)
     examples = whole[np.arange(len(whole.label))]
     hidden = np.random.default_rng(settings.seed + 1).random(len(whole.label)) < settings.hidden_images
-    examples.matrix[hidden, _IMAGE] = np.nan
+    image = examples.names.index("image")
+    examples.matrix[hidden, image] = np.nan
     imageless = whole.matrix.copy()
-    imageless[:, _IMAGE] = np.nan
+    imageless[:, image] = np.nan
     folds = min(settings.folds, len(np.unique(examples.group)))
     views = (examples.matrix, whole.matrix, imageless)
     votes = np.empty((len(views), len(hidden)))
@@ -127,13 +130,14 @@ def fit_forest(examples: Labelled, settings: ForestSettings) -> ForestFit:
         votes[:, scored] = [trees.score(view[scored]) for view in views]
     terms = [blend_terms(vote, view) for vote, view in zip(votes, views, strict=True)]
     weight = whole.weight * np.where(whole.label, settings.miss_cost, 1)
+    order, blend = np.argsort(np.isin(TERMS, OFFSETS), kind="stable"), np.zeros(len(TERMS))
     with threadpool_limits(1):
-        blend = fit_logistic(terms[0], whole.label, weight / weight.mean(), ridge=4, offsets=2)
+        blend[order] = fit_logistic(terms[0][:, order], whole.label, weight / weight.mean(), 4, len(OFFSETS))
     trees, metrics = _grow(examples, settings, report=True)
     probability, without_image = expit(terms[1] @ blend), expit(terms[2] @ blend)
     metrics |= {"folds": folds, "blend": dict(zip(TERMS, blend.round(3), strict=True))}
     metrics |= _compared(whole, probability, without_image, votes[1])
-    return ForestFit(FinalForest(trees, blend), metrics, whole, probability)
+    return ForestFit(FinalForest(trees, blend), metrics, whole, rows, terms[1] @ blend)
 
 
 def information_gain(examples: Labelled) -> NDArray[np.float64]:
@@ -152,7 +156,8 @@ def _grow(examples: Labelled, settings: ForestSettings, report: bool = False) ->
     gains = information_gain(examples)
     ranked = np.argsort(-gains, kind="stable")
     columns = ranked[: max(1, int((gains >= settings.min_gain).sum()))]
-    count = len(examples.label)
+    count, label = len(examples.label), examples.label * 1
+    balanced = examples.weight * (np.array([1, settings.miss_cost]) / np.bincount(label, examples.weight))[label]
     forest = RandomForestClassifier(
         settings.trees,
         criterion="entropy",
@@ -161,14 +166,14 @@ def _grow(examples: Labelled, settings: ForestSettings, report: bool = False) ->
         min_samples_leaf=3,
         max_depth=20,
         max_samples=min(count, int(np.clip(count // 5, 5000, 30_000))),
-        class_weight="balanced_subsample",
+        monotonic_cst=[_TRENDS.get(examples.names[column], 0) for column in columns],
         oob_score=report,
         n_jobs=settings.threads,
         random_state=settings.seed,
     )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Some inputs do not have OOB")  # they are left out below
-        forest.fit(filled(examples.matrix[:, columns]), examples.label, examples.weight)
+        forest.fit(filled(examples.matrix[:, columns]), examples.label, balanced / balanced.mean())
     metrics: dict[str, Any] = {}
     if report:
         shares = forest.oob_decision_function_
@@ -176,7 +181,7 @@ def _grow(examples: Labelled, settings: ForestSettings, report: bool = False) ->
         metrics = {
             "trees": settings.trees,
             "out_of_bag_error": round(float(np.average(wrong, weights=weight)), 5),
-            "information_gain": {INPUTS[column]: round(gains[column], 4) for column in ranked},
+            "information_gain": {examples.names[column]: round(gains[column], 4) for column in ranked},
             "features_used": len(columns),
         }
     return Trees.from_forest(forest, columns), metrics
@@ -186,10 +191,10 @@ def _compared(
     examples: Labelled, probability: NDArray[np.float64], without_image: NDArray[np.float64], votes: NDArray[np.float64]
 ) -> dict[str, Any]:
     """The cross-validated forest beside its own inputs, and what the image score adds to it."""
-    rivals = {name: examples.matrix[:, INPUTS.index(name)] for name in ("pileup", "screen")}
+    rivals = {name: examples.matrix[:, examples.names.index(name)] for name in ("pileup", "screen")}
     scores: dict[str, NDArray[Any]] = {"final": probability, "votes": votes, **rivals}
     metrics = {"cross_validated": {name: measure(examples.label, s, examples.weight) for name, s in scores.items()}}
-    rows = ~np.isnan(examples.matrix[:, _IMAGE])
+    rows = ~np.isnan(examples.matrix[:, examples.names.index("image")])
     if rows.any():
         metrics["image_ablation"] = {
             name: measure(examples.label[rows], score[rows], examples.weight[rows])

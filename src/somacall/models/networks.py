@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from somacall.evidence.encoding import FLANK, IMAGE_CHANNELS, N_FEATURES, PILEUP_CHANNELS, ImageShapes
+from somacall.evidence.encoding import FLANK, IMAGE_CHANNELS, PILEUP_CHANNELS, ImageShapes
 from somacall.models.sizes import Size
 
 
@@ -23,10 +23,10 @@ def _dense(widths: Sequence[int]) -> nn.Sequential:
 class Standardizer(nn.Module):
     """Holds features to the range seen in training, centres them and draws in their tails."""
 
-    def __init__(self) -> None:
+    def __init__(self, features: int) -> None:
         super().__init__()
         for name in ("low", "centre", "high", "scale"):
-            self.register_buffer(name, torch.full((N_FEATURES,), float(name == "scale")))
+            self.register_buffer(name, torch.full((features,), float(name == "scale")))
 
     def adapt(self, features: NDArray[np.float32], rescale: bool) -> None:
         """Take in the range of these features. Weights that are already trained need their old scale."""
@@ -48,12 +48,12 @@ class Standardizer(nn.Module):
 class PileupNetwork(nn.Module):
     """A body that reads the positions, and a head that also sees the candidate's column and its features."""
 
-    def __init__(self, body: nn.Module, width: int, size: Size) -> None:
+    def __init__(self, body: nn.Module, width: int, size: Size, features: int) -> None:
         super().__init__()
         self.body = body
-        self.standardizer = Standardizer()
+        self.standardizer = Standardizer(features)
         self.dropout = nn.Dropout(0.1)  # no one feature may be leant on: the next chemistry can shift it
-        self.head = _dense([2 * width + PILEUP_CHANNELS + N_FEATURES, *size.pileup_dense])
+        self.head = _dense([2 * width + PILEUP_CHANNELS + features, *size.pileup_dense])
 
     @staticmethod
     def prepare(tensors: Tensor) -> Tensor:
@@ -103,13 +103,13 @@ class _CvtBlock(nn.Module):
         return tokens + self.feed(tokens)
 
 
-def _cvt(size: Size) -> PileupNetwork:
+def _cvt(size: Size, features: int) -> PileupNetwork:
     layers, before = [], PILEUP_CHANNELS
     for width, heads, blocks in size.cvt_stages:
         layers += [_TokenConvolution(before, width, 2), nn.LayerNorm(width)]
         layers += [_CvtBlock(width, heads, size.cvt_expansion) for _ in range(blocks)]
         before = width
-    return PileupNetwork(nn.Sequential(*layers), before, size)
+    return PileupNetwork(nn.Sequential(*layers), before, size, features)
 
 
 class _BiGru(nn.Module):
@@ -192,10 +192,10 @@ def _image_network(kind: str, shape: Sequence[int], size: Size) -> ImageNetwork:
     return ImageNetwork(layers, shape, size)
 
 
-def build_network(kind: str, name: str, size: Size, shapes: ImageShapes | None) -> nn.Module:
+def build_network(kind: str, name: str, size: Size, shapes: ImageShapes | None, features: int) -> nn.Module:
     """An untrained network. `name` is one of a bundle's NETWORKS."""
     if name == "image":
         return _image_network(kind, getattr(shapes, kind), size)
     if name == "affirmative":
-        return _cvt(size)
-    return PileupNetwork(_BiGru(size), 2 * size.gru_widths[-1], size)
+        return _cvt(size, features)
+    return PileupNetwork(_BiGru(size), 2 * size.gru_widths[-1], size, features)

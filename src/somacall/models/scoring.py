@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from somacall.evidence.encoding import KINDS
+from somacall.evidence.encoding import FEATURE_NAMES, KINDS
 from somacall.models.bundle import Bundle, graph_file
 from somacall.models.odds import expit
 from somacall.models.prior import posterior
@@ -46,6 +46,7 @@ class Scorer:
 
     def __init__(self, bundle: Bundle) -> None:
         self.bundle = bundle
+        self._columns = [FEATURE_NAMES.index(name) for name in bundle.features]
         self._screens = {kind: Trees.from_arrays(bundle.arrays(kind, "screen")) for kind in KINDS}
         self._priors = {kind: bundle.arrays(kind, "prior")["log_odds"] for kind in KINDS}
         self._graphs: dict[str, Graph] = {}
@@ -58,11 +59,11 @@ class Scorer:
         return self.bundle.has(kind, "image")
 
     def screen(self, kind: str, features: NDArray[np.float32]) -> NDArray[np.float32]:
-        return expit(self._screens[kind].score(features)).astype(np.float32)
+        return expit(self._screens[kind].score(features[:, self._columns])).astype(np.float32)
 
     def pileup(self, kind: str, tensors: NDArray[np.uint8], features: NDArray[np.float32]) -> NDArray[np.float32]:
         """Three columns: affirmative, negational (that the allele is not real) and their posterior."""
-        features = np.asarray(features, np.float32)
+        features = np.ascontiguousarray(features[:, self._columns], np.float32)
         affirmative = self._run(kind, "affirmative", tensors, features)
         negational = self._run(kind, "negational", tensors, features)
         joined = posterior(self._priors[kind], affirmative, negational).astype(np.float32)

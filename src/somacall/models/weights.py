@@ -22,7 +22,7 @@ _TOLERANCE = 1e-3
 
 
 def load_network(bundle: Bundle, kind: str, name: str) -> nn.Module:
-    network = build_network(kind, name, Size(**bundle.card["size"]), bundle.image_shapes)
+    network = build_network(kind, name, Size(**bundle.card["size"]), bundle.image_shapes, len(bundle.features))
     network.load_state_dict({key: torch.tensor(array) for key, array in bundle.arrays(kind, name).items()})
     return network.eval()
 

@@ -116,9 +116,9 @@ def _add_calls(chapter: Chapter, samples: Sequence[Output]) -> None:
         lambda sample: purity_note(sample) + pictures(sample, "genome.png"),
     )
     chapter.table(
-        "Calibration",
-        "Each sample's candidates are held against its own known germline sites, thinned to low fractions. "
-        "Where many look unlike them, their QUAL is lowered.",
+        "Errors and mutation rate",
+        "What QUAL rests on, measured in each sample. Damage is the share of cytosines read as T (formalin) or of "
+        "guanines read as T (oxidation) in one pair orientation. Stutter is the share of molecules that lose a base.",
         (_calibration(sample) for sample in samples),
     )
 
@@ -134,14 +134,16 @@ def purity_note(output: Output) -> str:
 
 def _calibration(sample: Output) -> dict[str, Any]:
     account = sample.content["calibration"]
-    signs = [
-        f"{kind}: {sign['errors_are']} {sign['feature']}"
-        for kind in ("snv", "indel")
-        for sign in account.get(kind, {}).get("leading_features", ())
-    ]
-    row = {"Sample": sample.name, "Used": account["used"], "Calls demoted": account["calls_demoted"]}
+    row = {"Sample": sample.name, "Found": account["reason"]}
+    if errors := sample.content.get("errors"):
+        motifs = [f"{found['motif']} as {found['read_as']}: {found['rate']:.1%}" for found in errors["motifs"]]
+        rates = {
+            "Substitutions from Q20": errors["substitution_rate"], "Formalin": errors["formalin"],
+            "Oxidation": errors["oxidation"], "Stutter at 12 A": errors["stutter"]["12"],
+        }  # fmt: skip
+        row |= {name: None if rate is None else f"{rate:.3%}" for name, rate in rates.items()} | {"Motifs": motifs}
     factors = [f"{kind}: {factor:g}" for kind, factor in account["rate_factors"].items()]
-    return row | {"Why": account["reason"], "What marks the errors": signs, "Mutation rate over the model's": factors}
+    return row | {"Mutation rate over the model's": factors, "Calls demoted": account["calls_demoted"]}
 
 
 def _add_sensitivity(chapter: Chapter, samples: Sequence[Output]) -> None:

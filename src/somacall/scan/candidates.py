@@ -15,13 +15,12 @@ from somacall.evidence.features import describe
 from somacall.evidence.images import read_images
 from somacall.evidence.loci import CandidateRule, Loci, spell
 from somacall.evidence.normal import commonest_nearby
+from somacall.evidence.support import support_columns
 from somacall.evidence.tensors import pileups
 from somacall.evidence.windows import Window
-from somacall.formats.population import listed_in_population
 from somacall.scan.alleles import Alleles
 
 _OBSERVATIONS_PER_BATCH = 2_000_000
-_THINNED_COUNTS = np.array([3, 3, 3, 4, 4, 4, 5, 5, 6, 6, 7, 8, 10, 12])  # weighted as errors are
 _MOST_CARRIERS = 2000
 
 
@@ -71,20 +70,6 @@ class Batch:
         )
         return {name: self.columns[name].take(rows) for name in ("pos", "ref", "alt")} | {"molecules": molecules}
 
-    def thinned(self) -> dict[str, Any]:
-        """Heterozygous population alleles, thinned to look like rare ones. This spoils the batch: do it last."""
-        alt, depth = self.counts["alt_count"], self.counts["depth"]
-        plain = (alt >= 6) & (alt >= 0.25 * depth) & (alt <= 0.75 * depth)
-        rows = np.flatnonzero(plain & listed_in_population(self.columns["population_af"]))
-        loci, seen, pos = self.loci.take(rows), self.seen.take(rows), self.columns["pos"][rows]
-        wanted = np.minimum(_THINNED_COUNTS[pos * 2654435761 // 64 % len(_THINNED_COUNTS)], alt[rows] // 2)
-        fragments.thin(self.window.tumor, seen, pos, wanted)
-        counts = fragments.count(self.window.tumor, loci.table, seen)
-        features = describe(self.window.tumor, loci, seen, counts, self.window.long_reads)
-        columns = {name: self.columns[name].take(rows) for name in ("pos", "ref", "alt")}
-        columns |= {name: counts[name].copy() for name in ("depth", "alt_count")}
-        return columns | dict(zip(FEATURE_NAMES, features.T.copy(), strict=True))
-
 
 def batches(alleles: Alleles, rule: CandidateRule, haplotypes: phasing.Haplotypes | None) -> Iterator[Batch]:
     room = sum(fragments.room_for(pile, alleles.loci.table) for pile in alleles.window.piles)
@@ -109,7 +94,7 @@ def _measure(
         "pos": pos, "ref": spelling.ref, "alt": spelling.alt, "start": start, "end": start + table["removed"],
         "forced": alleles.forced[rows], "population_af": alleles.population_af[rows],
         "candidate": (depth >= rule.min_depth) & (alt >= rule.min_alt) & (alt >= rule.min_fraction * depth - 1e-9),
-        **{name: counts[name] for name in fragments.COUNTS.names or ()},
+        **{name: counts[name] for name in fragments.COUNTS.names or ()}, **support_columns(window.tumor, loci, seen),
     }  # fmt: skip
     in_normal = None
     if window.normal is not None:

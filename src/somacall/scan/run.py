@@ -1,7 +1,7 @@
 """The scan stage: one pass over the reads, which leaves evidence tables."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from somacall.models.bundle import Bundle
 from somacall.models.final import SCORES
 from somacall.models.scoring import Scorer
 from somacall.scan.candidates import Batch, plainly_in_normal
+from somacall.scan.errors import ErrorCounter, TaskErrors, no_errors
 from somacall.scan.plan import Plan, Task
 from somacall.scan.reader import Reader
 from somacall.scan.workers import each_task
@@ -32,11 +33,12 @@ _NOTICEABLE = 0.2  # a fraction that someone looking at the reads would ask abou
 _NETWORK_ROWS = 4096
 
 
-@dataclass
+@dataclass(frozen=True)
 class Findings:
+    tables: dict[str, list[pa.Table]]
+    screened_out: int
     fates: NDArray[np.int64]
-    tables: dict[str, list[pa.Table]] = field(default_factory=lambda: defaultdict(list))
-    screened_out: int = 0
+    errors: TaskErrors
 
 
 def _scores(batch: Batch, scorer: Scorer, min_alt: int) -> tuple[dict[str, NDArray[np.float32]], NDArray[np.bool_]]:
@@ -83,13 +85,15 @@ def _depth_tables(window: Window, min_depth: int) -> dict[str, dict[str, Any]]:
 
 
 def _scan_task(scorer: Scorer, reader: Reader, task: Task) -> Findings:
-    found = Findings(np.zeros(0, np.int64))
+    tables: dict[str, list[pa.Table]] = defaultdict(list)
+    screened_out, errors = 0, ErrorCounter(len(reader.streams))
 
     def add(name: str, columns: dict[str, Any]) -> None:
         if len(next(iter(columns.values()))):
-            found.tables[name].append(as_table(name, task.contig, columns))
+            tables[name].append(as_table(name, task.contig, columns))
 
     for scanned in reader.windows(task):
+        errors.count(scanned.alleles.window)
         add("sites", scanned.sites)
         add("parts", scanned.alleles.parts)
         add("oversized", scanned.oversized)
@@ -99,14 +103,12 @@ def _scan_task(scorer: Scorer, reader: Reader, task: Task) -> Findings:
             scores, passed = _scores(batch, scorer, reader.plan.rule.min_alt)
             columns = batch.columns
             noise = _too_many_to_keep(batch) & ~passed
-            found.screened_out += int(noise.sum())
+            screened_out += int(noise.sum())
             add(
                 "candidates", batch.table(np.flatnonzero(columns["forced"] | (columns["candidate"] & ~noise)), **scores)
             )
             add("carriers", batch.carriers(np.flatnonzero(scores["pileup"] >= _PLAUSIBLE)))
-            add("thinned", batch.thinned())
-    found.fates = np.array([stream.fates for stream in reader.streams])
-    return found
+    return Findings(tables, screened_out, np.array([stream.fates for stream in reader.streams]), errors.result())
 
 
 def _file(path: Path | None) -> dict[str, Any] | None:
@@ -136,9 +138,11 @@ def _describe(plan: Plan, bundle: Bundle) -> dict[str, Any]:
 def scan(plan: Plan, bundle: Bundle, folder: Path, threads: int = 1) -> None:
     """Write the evidence tables into `folder`, which the caller stages."""
     fates, screened_out = np.zeros((len(plan.samples), len(FATES)), np.int64), 0
+    errors = no_errors(len(plan.samples))
     with EvidenceWriter(folder) as writer:
         for found in each_task(plan, partial(_scan_task, Scorer(bundle)), threads):
             fates, screened_out = fates + found.fates, screened_out + found.screened_out
+            found.errors.add_to(errors)
             for name, tables in found.tables.items():
                 writer.add(name, tables)
         reads = [dict(zip(FATES, row, strict=True)) for row in fates.tolist()]
@@ -150,4 +154,4 @@ def scan(plan: Plan, bundle: Bundle, folder: Path, threads: int = 1) -> None:
                     "Align the reads from FASTQ or unaligned BAM, not FASTA",
                 )
         tallies = {"reads": reads, "screened_out": screened_out}
-        writer.finish(_describe(plan, bundle), plan.settings.shard, tallies, plan.forced, plan.targets)
+        writer.finish(_describe(plan, bundle), plan.settings.shard, tallies, plan.forced, plan.targets, errors)

@@ -11,8 +11,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
 from somacall.errors import InputError
+from somacall.evidence.error_counts import CELLS
 from somacall.evidence.phasing import chain
 from somacall.formats.intervals import Intervals, rows_by_contig
 from somacall.processes import in_parts
@@ -73,6 +75,14 @@ class Evidence:
         tallies = [description["reads"][sample] for description in self._descriptions]
         return {fate: sum(tally[fate] for tally in tallies) for fate in tallies[0]}
 
+    def error_counts(self) -> NDArray[np.int64]:
+        """A row of cells for the tumor, and one for any normal. Format 1 has none, so they are 0."""
+        totals = np.zeros((len(self.scan["samples"]), CELLS), np.int64)
+        for folder in () if self.outdated else self.folders:
+            counts = pd.read_parquet(folder / "errors.parquet")
+            totals[counts["sample"], counts["cell"]] += counts["count"]
+        return totals
+
     def _files(self, name: str) -> dict[Path, pq.FileMetaData]:
         paths = (folder / f"{name}.parquet" for folder in self.folders)
         return {path: pq.read_metadata(path) for path in paths if not self.outdated or path.is_file()}
@@ -100,10 +110,9 @@ class Evidence:
 
         return in_parts(job, len(groups) + 1, self.threads, f"{self.sample}'s {name}")
 
-    def select(self, name: str, rows: Callable[[pa.Table], Any], columns: Sequence[str] | None = None) -> pd.DataFrame:
+    def select(self, name: str, rows: Callable[[pa.Table], Any], columns: Sequence[str] | None = None) -> pa.Table:
         """The rows of a table for which `rows` is true."""
-        found = pa.concat_tables(self.map(lambda chunk: chunk.filter(rows(chunk)), name, columns))
-        return found.to_pandas(use_threads=False, split_blocks=True, self_destruct=True)
+        return pa.concat_tables(self.map(lambda chunk: chunk.filter(rows(chunk)), name, columns))
 
     def candidate(self, chrom: str, pos: int, ref: str, alt: str) -> pd.DataFrame:
         """An allele's row of the candidates, or no row."""
@@ -136,7 +145,8 @@ class Evidence:
         if name != "sites":
             return self.table(name, columns).to_pandas(use_threads=False)
         every = self.size(name) // _MOST_SITES + 1
-        sites = _with_phase_sets(self.select(name, lambda chunk: chunk["pos"].to_numpy() // _SITE_BLOCK % every == 0))
+        blocks = self.select(name, lambda chunk: chunk["pos"].to_numpy() // _SITE_BLOCK % every == 0)
+        sites = _with_phase_sets(blocks.to_pandas(use_threads=False, split_blocks=True, self_destruct=True))
         return sites[list(columns or sites)]
 
     def intervals(self, name: str) -> Intervals:

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from somacall.evidence.encoding import FEATURE_NAMES
 from somacall.evidence.fragments import COUNT_NAMES
+from somacall.evidence.support import SITE_NAMES
 from somacall.models.final import SCORES
 
 FORMAT_VERSION = 2
@@ -25,11 +26,10 @@ def _schema(**columns: Sequence[str]) -> pa.Schema:
 SCHEMAS = {
     "candidates": _schema(
         int64=("pos", "start", "end"), string=("ref", "alt"), bool=("candidate", "forced"),
-        int32=(*COUNT_NAMES, *IN_NORMAL), float32=("population_af", *FEATURE_NAMES, *SCORES),
-    ),
+        int32=(*COUNT_NAMES, *IN_NORMAL, *SITE_NAMES), float32=("population_af", *FEATURE_NAMES, *SCORES),
+    ).append(pa.field("support", pa.list_(pa.uint32()))),
     "parts": _schema(int64=("pos", "part_pos"), string=("ref", "alt", "part_ref", "part_alt")),
     "carriers": _schema(int64=["pos"], string=("ref", "alt")).append(pa.field("molecules", pa.list_(pa.uint32()))),
-    "thinned": _schema(int64=["pos"], string=("ref", "alt"), int32=("depth", "alt_count"), float32=FEATURE_NAMES),
     "sites": _schema(
         int64=("pos", "linked_to"), float32=["population_af"], int32=_SITE_COUNTS, bool=["phased"], int8=["link"]
     ),

@@ -14,6 +14,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from somacall.evidence.encoding import FEATURE_NAMES
+from somacall.evidence.error_classes import PER_STRAND, QUALITY_BIN
+from somacall.evidence.support import ALT_SHIFT, COUNT_SHIFT, SITE_NAMES
 from somacall.formats.alleles import changed_spans, normalize, split_multibase
 from somacall.formats.population import listed_in_population
 from somacall.formats.vcf import ALLELE
@@ -61,6 +64,26 @@ def _wholes(members: pd.DataFrame) -> pd.DataFrame:
     return normalize(wholes[(wholes["ref"] != wholes["alt"]) & (wholes["ref"] != "") & (wholes["alt"] != "")], None)
 
 
+def _completed(table: pa.Table) -> pa.Table:
+    """Today's candidates. Features that came later are NaN, and all bases have the allele's mean quality."""
+    length, unit = table["length"].to_numpy(), table["repeat_unit"].to_numpy()
+    depth, alt, alt_reverse, ref_reverse = (
+        table[name].to_numpy().astype(np.int64) for name in ("depth", "alt_count", "alt_reverse", "ref_reverse")
+    )
+    quality = QUALITY_BIN[table["alt_bq"].to_numpy().astype(np.uint8)].astype(np.int64)
+    counts = np.column_stack([depth - alt - ref_reverse, ref_reverse, alt - alt_reverse, alt_reverse]).clip(0)
+    entries = counts << COUNT_SHIFT | quality[:, None] + [0, PER_STRAND, 1 << ALT_SHIFT, PER_STRAND | 1 << ALT_SHIFT]
+    plain = (length != 0) & (table["end"].to_numpy() - table["start"].to_numpy() == np.maximum(-length, 0))
+    columns = {
+        **{name: np.full(len(table), np.nan) for name in FEATURE_NAMES},
+        **{name: np.zeros(len(table)) for name in (*SITE_NAMES, "outer_clips")},
+        "motif": np.ones(len(table)), "unit": unit * plain, "tract": np.rint(unit * table["repeat_copies"].to_numpy()),
+        "support": pa.ListArray.from_arrays(4 * np.arange(len(table) + 1), entries.ravel()),
+        **{name: table[name] for name in table.column_names}, "forced": table["asked"],
+    }  # fmt: skip
+    return pa.table({name: columns[name] for name in _CANDIDATES.names}).cast(_CANDIDATES)
+
+
 class Version1:
     def __init__(self, folders: Sequence[Path]) -> None:
         self._folders = folders
@@ -95,13 +118,15 @@ class Version1:
         uncalled = rarest.assign(**{name: sites[name] for name in ALLELE}, candidate=False)
         added = pd.concat([wholes, pieces, uncalled], ignore_index=True).drop_duplicates(ALLELE)
         start, end = changed_spans(added)
-        return added.assign(start=start, end=end, forced=added["asked"], outer_clips=0), parts
+        return added.assign(start=start, end=end), parts
 
     def extra_rows(self, name: str) -> pa.Table:
         """The rows of a table that no stored row gives by itself."""
         if name not in ("candidates", "parts"):
             return SCHEMAS[name].empty_table()
-        return pa.Table.from_pandas(self._joined[name == "parts"], SCHEMAS[name], preserve_index=False)
+        if name == "candidates":
+            return _completed(pa.Table.from_pandas(self._joined[0], preserve_index=False))
+        return pa.Table.from_pandas(self._joined[1], SCHEMAS[name], preserve_index=False)
 
     def migrated(self, name: str, chunk: pa.Table) -> pa.Table:
         """Some stored rows of a table, with today's columns."""
@@ -112,5 +137,4 @@ class Version1:
         added, parts = self._joined
         gone = pd.concat([added[ALLELE], parts[["chrom", "part_pos", "part_ref", "part_alt"]].set_axis(ALLELE, axis=1)])
         replaced = pd.MultiIndex.from_frame(chunk.select(ALLELE).to_pandas()).isin(pd.MultiIndex.from_frame(gone))
-        chunk = chunk.append_column("outer_clips", pa.array(np.zeros(len(chunk), np.int32)))
-        return chunk.filter(~replaced).rename_columns({"asked": "forced"}).select(_CANDIDATES.names)
+        return _completed(chunk.filter(~replaced))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
 from somacall.evidence.encoding import ENCODER_VERSION
 from somacall.formats.intervals import Intervals
@@ -49,6 +50,7 @@ class EvidenceWriter(ExitStack):
         tallies: dict[str, Any],
         forced: pd.DataFrame,
         targets: Intervals,
+        errors: NDArray[np.int64],
     ) -> None:
         for name, file in self._files.items():
             self._flush(name)
@@ -59,6 +61,9 @@ class EvidenceWriter(ExitStack):
         pq.write_table(
             pa.table({"chrom": chrom, "start": spans[:, 0], "end": spans[:, 1]}), self._folder / "targets.parquet"
         )
+        sample, cell = np.nonzero(errors)
+        counts = pa.table({"sample": sample, "cell": cell, "count": errors[sample, cell]})
+        pq.write_table(counts, self._folder / "errors.parquet")
         sizes = {path.name: path.stat().st_size for path in sorted(self._folder.glob("*.parquet"))}
         description = {"format": FORMAT_VERSION, "encoder": ENCODER_VERSION, "shard": shard, "sizes": sizes}
         write_json(self._folder / DESCRIPTION, {**description, **tallies, "scan": scan})

@@ -13,12 +13,13 @@ from numpy.typing import NDArray
 
 from somacall.evidence.encoding import FEATURE_NAMES, ImageShapes
 from somacall.models.bundle import Bundle, write_arrays
-from somacall.models.final import SCORES, forest_inputs
+from somacall.models.final import HOPELESS, SCORES, FinalForest, at_reference_rate, forest_inputs, input_names
 from somacall.models.forests import ForestSettings, Labelled, fit_forest, fit_screen, has_both_classes
 from somacall.models.metrics import measure
 from somacall.models.networks import build_network
 from somacall.models.odds import expit
 from somacall.models.prior import fit_prior, posterior
+from somacall.models.scoring import Scorer
 from somacall.models.sizes import Size
 from somacall.models.weights import export_network, load_network, round_weights
 from somacall.training.descent import Descent, Sampler, Schedule, predict
@@ -26,10 +27,11 @@ from somacall.training.examples import Examples
 from somacall.training.loading import Loader
 from somacall.training.settings import TrainingSettings
 from somacall.training.splits import FIT, TEST, VALIDATION
+from somacall.training.verification import Verification, real_log_odds, verify, warn_if_few
 
 log = logging.getLogger(__name__)
 # However cleanly the examples part, a candidate with this chance deserves the networks.
-MAX_FLOOR = 0.02
+MAX_FLOOR = 0.005
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,10 @@ class Run:
     folder: Path
     checkpoints: Path
 
+    @property
+    def features(self) -> list[str]:
+        return self.base.features if self.base else list(FEATURE_NAMES)
+
 
 def can_fit(table: pd.DataFrame, label: str) -> bool:
     return all(has_both_classes(table[label][table["role"] == role].to_numpy()) for role in (FIT, VALIDATION))
@@ -56,12 +62,15 @@ class Cascade:
         self.table = table = examples.table
         self.role, self.real = table["role"].to_numpy(), table["real"].to_numpy()
         self.weight = table["weight"].to_numpy()
-        self.features = np.ascontiguousarray(table[list(FEATURE_NAMES)].to_numpy(np.float32))
+        self.features = np.ascontiguousarray(table[run.features].to_numpy(np.float32))
+        self.by_counts = at_reference_rate(table["count_odds"].to_numpy())
         self.group = pd.factorize(table["group"])[0]
         self.scores = {name: np.full(len(table), np.nan, np.float32) for name in SCORES}
         self.floor = 0.0
         self.metrics: dict[str, Any] = {}
         self.curves: dict[str, list[dict[str, float]]] = {}
+        self.real_log_odds: list[list[float]] = []
+        self.verification: Verification | None = None
         settings = run.settings
         self.forest_settings = ForestSettings(
             trees=settings.trees, leaves=settings.leaves, folds=3, seed=settings.seed, threads=settings.threads
@@ -74,7 +83,7 @@ class Cascade:
         self._fit_forest()
 
     def _fit_screen(self) -> None:
-        fitted = Labelled(self.features, self.real, self.weight, self.group)[self.role == FIT]
+        fitted = Labelled(self.features, self.real, self.weight, self.group, self.run.features)[self.role == FIT]
         trees = fit_screen(fitted, self.forest_settings)
         write_arrays(self.run.folder, self.kind, "screen", trees.arrays())
         self.scores["screen"] = screen = expit(trees.score(self.features)).astype(np.float32)
@@ -123,8 +132,9 @@ class Cascade:
     def _fit_network(self, name: str, loader: Loader, rows: NDArray[np.intp]) -> None:
         """Fit and export a network and score what it did not see. The loader's examples are these rows."""
         role, screen = self.role[rows], self.scores["screen"][rows]
-        # Open cases come up more often. The screen alone picks them, so the odds at any input stay true.
-        chance = self.weight[rows] * np.clip(2 * np.sqrt(screen * (1 - screen)), 0.03, 1)
+        # The networks are for what the counts and the screen leave open. Neither sees the label: odds stay true.
+        chance = self.weight[rows] * np.clip(2 * np.sqrt(screen * (1 - screen)), 0.1, 1)
+        chance *= np.maximum(expit(self.by_counts[rows] - HOPELESS / 2), 0.02)
         network, schedule = self._starting_point(name, int((role == FIT).sum()))
         checkpoint = self.run.checkpoints / f"{self.kind}.{name}.safetensors"
         held = Sampler(loader.label, chance * (role == VALIDATION))
@@ -156,7 +166,10 @@ class Cascade:
         if base and base.has(self.kind, name):
             network, tuning = load_network(base, self.kind, name), True
         else:
-            network, tuning = build_network(self.kind, name, self.run.size, self.run.image_shapes), False
+            network, tuning = (
+                build_network(self.kind, name, self.run.size, self.run.image_shapes, len(self.run.features)),
+                False,
+            )
         if name != "image":
             fitted = np.flatnonzero(self.role == FIT)
             network.standardizer.adapt(self.features[fitted[:: 1 + len(fitted) // 50_000]], rescale=not tuning)
@@ -168,14 +181,20 @@ class Cascade:
         return network, Schedule(steps, batch, rate, settings.max_seconds, settings.seed)
 
     def _fit_forest(self) -> None:
-        fit = fit_forest(self._labelled(self._open(VALIDATION)), self.forest_settings)
+        rows = self._open(VALIDATION)
+        fit = fit_forest(self._labelled(rows), self.forest_settings)
+        self.real_log_odds = real_log_odds(fit.examples, fit.out_of_fold)
+        if self.run.base:
+            warn_if_few(self.kind, fit.examples.label)
+            self.verification = verify(fit.examples, self._by_base(self.run.base, rows[fit.rows]), fit.out_of_fold)
+            self.metrics["against_base"] = self.verification.for_card()
         write_arrays(self.run.folder, self.kind, "forest", fit.forest.arrays())
         self.metrics["forest"] = fit.metrics
         losses = {name: found.get("log_loss") for name, found in fit.metrics["cross_validated"].items()}
         log.info("%s forest: log loss %s", self.kind, losses)
         tested = self.role == TEST
         if tested.any():
-            final = fit.forest.probability(self._labelled(np.flatnonzero(tested)).matrix)
+            final = expit(fit.forest.log_odds(self._labelled(np.flatnonzero(tested)).matrix))
             scores: dict[str, NDArray[Any]] = {"final": np.zeros(len(tested)), "pileup": self.scores["pileup"]}
             scores["final"][tested] = final
             skipped = self.scores["screen"] < self.floor
@@ -184,17 +203,33 @@ class Cascade:
                 for name, score in scores.items()
             }
 
+    def _by_base(self, base: Bundle, rows: NDArray[np.intp]) -> NDArray[np.float64]:
+        """The log odds that the bundle being fine-tuned gives."""
+        scorer, table = Scorer(base), self.table.iloc[rows]
+        features, imaged = table[list(FEATURE_NAMES)].to_numpy(np.float32), table["imaged"].to_numpy()
+        scores = np.full((len(rows), len(SCORES)), np.nan, np.float32)
+        scores[:, 0] = scorer.screen(self.kind, features)
+        for part in np.array_split(np.arange(len(rows)), len(rows) // 4096 + 1):
+            pileups = self.examples.pileups[table["pileup_row"].to_numpy()[part]]
+            scores[part, 1:4] = scorer.pileup(self.kind, pileups, features[part])
+            if scorer.has_images(self.kind):
+                part = part[imaged[part]]
+                scores[part, 4] = scorer.image(self.kind, self.examples.images[table["image_row"].to_numpy()[part]])
+        table = table.assign(**dict(zip(SCORES, scores.T, strict=True)))
+        forest = FinalForest.from_arrays(base.arrays(self.kind, "forest"))
+        return forest.log_odds(forest_inputs(table, self.run.medians.loc[table["sample"]], base.features))
+
     def _open(self, role: int) -> NDArray[np.intp]:
-        """The rows that `scan` would give to the networks, or all if the screen leaves too few artifacts."""
+        """The rows whose fate the screen and the counts leave open, or all if those are too few."""
         rows = np.flatnonzero(self.role == role)
-        passed = rows[self.scores["screen"][rows] >= self.floor]
+        passed = rows[(self.scores["screen"][rows] >= self.floor) & (self.by_counts[rows] > HOPELESS)]
         enough = np.bincount(self.real[passed], minlength=2).min() >= 100
         return passed if enough and len(np.unique(self.group[passed])) > 1 else rows
 
     def _labelled(self, rows: NDArray[np.intp]) -> Labelled:
         table = self.table.iloc[rows].assign(**{name: score[rows] for name, score in self.scores.items()})
-        inputs = forest_inputs(table, self.run.medians.loc[table["sample"]])
-        return Labelled(inputs, self.real[rows], self.weight[rows], self.group[rows])
+        inputs = forest_inputs(table, self.run.medians.loc[table["sample"]], self.run.features)
+        return Labelled(inputs, self.real[rows], self.weight[rows], self.group[rows], input_names(self.run.features))
 
     def _measured(self, score: NDArray[np.floating], rows: NDArray[np.bool_]) -> dict[str, Any]:
         return measure(self.real[rows], score[rows], self.weight[rows])

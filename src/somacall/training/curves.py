@@ -8,7 +8,6 @@ from matplotlib.figure import Figure
 from sklearn.metrics import precision_recall_curve, roc_curve
 
 from somacall.models.bundle import NETWORKS
-from somacall.models.final import INPUTS
 from somacall.models.forests import ForestFit
 
 
@@ -36,7 +35,7 @@ def write_forest_curves(path: Path, fits: Mapping[str, ForestFit]) -> None:
     panels = figure.subplots(len(fits), 2, squeeze=False)
     for (kind, fit), (left, right) in zip(fits.items(), panels, strict=True):
         label, weight = fit.examples.label, fit.examples.weight
-        networks = fit.examples.matrix[:, INPUTS.index("pileup")]
+        networks = fit.examples.matrix[:, fit.examples.names.index("pileup")]
         for name, score in (("forest, out of fold", fit.out_of_fold), ("pileup networks", networks)):
             left.plot(*roc_curve(label, score, sample_weight=weight)[:2], label=name)
             precision, recall, _ = precision_recall_curve(label, score, sample_weight=weight)

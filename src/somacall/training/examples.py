@@ -1,6 +1,6 @@
 """Training examples on disk: shards of a Parquet table with pileup tensors and read images beside it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from somacall.errors import InputError
@@ -20,7 +21,7 @@ _TYPES = {
     **dict.fromkeys(("chrom", "sample", "cancer_type", "group"), "str"),
     **dict.fromkeys(("real", "somatic", "imaged"), "bool"),
     "weight": "float64",
-    **dict.fromkeys(FEATURE_NAMES, "float32"),
+    **dict.fromkeys((*FEATURE_NAMES, "count_odds", "expected_errors"), "float32"),
 }
 _Part = tuple[pd.DataFrame, NDArray[np.uint8], NDArray[np.uint8]]
 
@@ -81,12 +82,19 @@ class ExampleWriter:
         if sum(part[1].nbytes + part[2].nbytes for part in self._pending[kind]) >= self._shard_bytes:
             self._flush(kind)
 
+    def complete(self, completed: Callable[[pa.Table], pd.DataFrame]) -> None:
+        """Rewrite the tables, with what is known only once all reads are seen."""
+        for kind in KINDS:
+            self._flush(kind)
+        for path in (self._folder / f"{shard['name']}.parquet" for shard in self.shards):
+            completed(pq.ParquetFile(path).read()).to_parquet(path, index=False)
+
     def _flush(self, kind: str) -> None:
         if not self._pending[kind]:
             return
         tables, pileups, images = zip(*self._pending[kind], strict=True)
         name = f"{kind}-{len(self.shards):05d}"
-        table = pd.concat(tables, ignore_index=True).astype(_TYPES)
+        table = pd.concat(tables, ignore_index=True)
         table.to_parquet(self._folder / f"{name}.parquet", index=False)
         counts = {"pileups": len(table), "images": int(table["imaged"].sum())}
         for part, arrays in (("pileups", pileups), ("images", images)):
@@ -172,8 +180,9 @@ class ExampleFolders:
 
 
 def _read_table(path: Path) -> pd.DataFrame:
+    """A feature that is newer than the examples is NaN."""
     try:
-        return pd.read_parquet(path, columns=list(_TYPES))
+        return pd.read_parquet(path).reindex(columns=list(_TYPES)).astype(_TYPES)
     except pa.ArrowInvalid as error:
         raise _damaged(path) from error
 

@@ -24,6 +24,7 @@ from somacall.training.examples import ExampleFolders, Examples
 from somacall.training.loading import choose_device
 from somacall.training.settings import TrainingSettings
 from somacall.training.splits import FIT, on_contigs, split
+from somacall.training.verification import refuse_if_all_worse
 
 log = logging.getLogger(__name__)
 
@@ -46,36 +47,48 @@ def train_bundle(
     checkpoints = outdir / "checkpoints" / digest([recipe, [*sources.manifests.values()], base and base.checksum])
     checkpoints.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(settings.threads)
-    floors, metrics, curves = {}, {}, {}
     with staged(outdir, replaces=FILES) as folder:
-        for kind in KINDS:
-            if base and kind not in kinds:
-                log.info("%s models: kept, for too few examples", kind)
-                for path in base.folder.glob(f"{kind}.*"):
-                    shutil.copyfile(path, folder / path.name)
-                floors[kind], metrics[kind] = base.card["floors"][kind], {"kept_from": base.name}
-                continue
-            run = Run(settings, size, shapes, base, device, medians, folder, checkpoints)
-            cascade = Cascade(kind, examples[kind], run)
+        run = Run(settings, size, shapes, base, device, medians, folder, checkpoints)
+        cascades = {kind: Cascade(kind, examples[kind], run) for kind in kinds}
+        for cascade in cascades.values():
             cascade.fit()
-            floors[kind], metrics[kind], curves[kind] = cascade.floor, cascade.metrics, cascade.curves
-        write_learning_curves(folder, curves)
+        write_learning_curves(folder, {kind: cascade.curves for kind, cascade in cascades.items()})
+        floors = {kind: cascade.floor for kind, cascade in cascades.items()}
+        metrics = {kind: cascade.metrics for kind, cascade in cascades.items()}
+        odds = {kind: cascade.real_log_odds for kind, cascade in cascades.items()}
+        if base:
+            worse = refuse_if_all_worse({kind: c.verification for kind, c in cascades.items()}, folders[0], base.name)
+            for kind in (kind for kind in KINDS if kind in worse or kind not in kinds):
+                if kind not in kinds:
+                    log.warning("There are too few %s examples, so %s's models are kept for them.", kind, base.name)
+                _keep(base, kind, folder)
+                floors[kind], metrics[kind] = base.card["floors"][kind], {"kept_from": base.name}
+                odds[kind] = base.card.get("real_log_odds", {}).get(kind, [])
         default_qual = base.min_qual if base else 3.0
         card = {
             "name": settings.name,
             "platform": sources.platform,
             "min_qual": default_qual if settings.min_qual is None else settings.min_qual,
+            "features": run.features,
             "floors": floors,
             "image_shapes": asdict(shapes) if shapes and any(folder.glob("*.image.onnx")) else None,
             "size": asdict(size),
             "training": _provenance(sources, examples, settings, base, device),
             "metrics": metrics,
+            "real_log_odds": odds,
         }
         write_card(folder, card)
     shutil.rmtree(checkpoints)
     with suppress(OSError):  # another run's checkpoints stay
         checkpoints.parent.rmdir()
     return load_bundle(outdir, None)
+
+
+def _keep(base: Bundle, kind: str, folder: Path) -> None:
+    for path in folder.glob(f"{kind}.*"):
+        path.unlink()
+    for path in base.folder.glob(f"{kind}.*"):
+        shutil.copyfile(path, folder / path.name)
 
 
 def _load_base(folder: Path, sources: ExampleFolders, outdir: Path) -> Bundle:

@@ -17,13 +17,16 @@ from somacall.formats.intervals import Intervals, read_bed, rows_by_contig
 from somacall.formats.population import listed_in_population
 from somacall.formats.reference import Reference
 from somacall.formats.vcf import ALLELE, read_vcf
+from somacall.models.count_odds import SampleErrors
 from somacall.scan.candidates import Batch, plainly_in_normal
+from somacall.scan.errors import ErrorCounter, TaskErrors, no_errors
 from somacall.scan.plan import Plan, Task
 from somacall.scan.reader import Reader
 from somacall.scan.workers import each_task
 from somacall.training.examples import ExampleWriter
 
 _GROUP_BASES = 5000  # examples this close are never split between fitting and validation
+_HARD_NEGATIVE_WEIGHT = 10
 
 
 @dataclass(frozen=True)
@@ -39,12 +42,14 @@ class Labels:
     truth: Path  # somatic variants
     germline: tuple[Path, ...] = ()  # alleles that the resource lists, or the normal plainly has, count too
     confident: Path | None = None
-    hard_negatives: Path | None = None  # always kept, whatever `artifacts.kept`
+    hard_negatives: Path | None = None  # always kept, and weighed more
     cancer_type: str = "unknown"
     credit: str = ""
     somatic_share: Share = Share()
     germline_share: Share = Share(kept=0.25)
     artifact_share: Share = Share()
+    # Where germline was found by counting, an allele between these fractions may be either, and is left out.
+    doubtful: tuple[float, float] | None = None
     imaged: float = 1  # share of a pair's examples that get a read image
     image_shapes: ImageShapes = field(default_factory=ImageShapes)
 
@@ -110,9 +115,14 @@ class _Labeller:
             germline = (listed_in_population(columns["population_af"]) | in_normal) & (batch.feature("fraction") > 0.2)
         shares = np.array([*map(astuple, (labels.artifact_share, labels.germline_share, labels.somatic_share))], float)
         kept, weight = shares[np.where(somatic, 2, germline)].T
-        kept[self.hard.hold(batch)] = 1
+        hard = self.hard.hold(batch) & ~somatic & ~germline
+        kept[hard], weight[hard] = 1, _HARD_NEGATIVE_WEIGHT * weight[hard]
         draws = np.random.default_rng([*self.sample.encode(), int(identity[0])]).random((2, len(identity)))
         chosen = columns["candidate"] & (draws[0] < kept) & self.confident.contains(contig, columns["pos"])
+        if labels.doubtful:
+            fraction, (low, high) = batch.feature("fraction"), labels.doubtful
+            slips = batch.kinds()["indel"] & (batch.feature("repeat_copies") >= 4) & batch.window.long_reads
+            chosen &= somatic | np.where(germline, fraction >= high, fraction < np.where(slips, high, low))
         found = []
         for kind, of_kind in batch.kinds().items():
             rows = np.flatnonzero(chosen & of_kind)
@@ -127,8 +137,12 @@ class _Labeller:
         return found
 
 
-def _task(labeller: _Labeller, reader: Reader, task: Task) -> list[_Examples]:
-    return [found for batch in reader.batches(task) for found in labeller.examples(batch)]
+def _task(labeller: _Labeller, reader: Reader, task: Task) -> tuple[list[_Examples], TaskErrors]:
+    found, errors = [], ErrorCounter(len(reader.streams))
+    for scanned in reader.windows(task):
+        errors.count(scanned.alleles.window)
+        found += [examples for batch in scanned.batches for examples in labeller.examples(batch)]
+    return found, errors.result()
 
 
 def tensorize(plan: Plan, labels: Labels, folder: Path, threads: int = 1) -> dict[str, int]:
@@ -136,8 +150,11 @@ def tensorize(plan: Plan, labels: Labels, folder: Path, threads: int = 1) -> dic
     labeller, counts = _Labeller(plan, labels), np.zeros(3, np.int64)
     shapes = labels.image_shapes if len(plan.samples) > 1 else None
     with ExampleWriter(folder, plan.platform, shapes, labels.credit or plan.samples[0].path.name) as writer:
-        for found in each_task(plan, partial(_task, labeller), threads):
+        errors = no_errors(len(plan.samples))
+        for found, counted in each_task(plan, partial(_task, labeller), threads):
+            counted.add_to(errors)
             for examples in found:
                 writer.add(*examples)
                 counts += np.bincount(examples.table["real"].astype(int) + examples.table["somatic"], minlength=3)
+        writer.complete(SampleErrors.fit(errors, plan.platform).table)
     return dict(zip(("artifact", "germline", "somatic"), counts.tolist(), strict=True))

@@ -19,11 +19,13 @@ from somacall.formats.outputs import staged
 from somacall.formats.reference import Reference
 from somacall.formats.vcf import ALLELE
 from somacall.models.bundle import FILES, Bundle, load_bundle, write_arrays, write_card
-from somacall.models.final import INPUTS, MEDIAN_COLUMNS, forest_inputs, rows_by_kind, sample_medians
+from somacall.models.count_odds import SampleErrors
+from somacall.models.final import MEDIAN_COLUMNS, FinalForest, forest_inputs, input_names, rows_by_kind, sample_medians
 from somacall.models.forests import MIN_PER_CLASS, ForestFit, ForestSettings, Labelled, fit_forest, has_both_classes
 from somacall.scan.candidates import plainly_in_normal
 from somacall.store.evidence import DESCRIPTION, Evidence
 from somacall.training.curves import write_forest_curves
+from somacall.training.verification import Verification, real_log_odds, refuse_if_all_worse, verify, warn_if_few
 
 log = logging.getLogger(__name__)
 _REGION_BASES = 10_000
@@ -59,14 +61,18 @@ def refit_forest(
             raise InputError(sample.evidence, cause, "Give that scan's --model, or scan again with this one")
     reference = Reference(validation.fasta) if validation.fasta else None
     regions = read_bed(validation.regions) if validation.regions else None
-    labelled = [_labelled(*pair, reference, regions) for pair in zip(validation.samples, scans, strict=True)]
+    labelled = [_labelled(*pair, base, reference, regions) for pair in zip(validation.samples, scans, strict=True)]
     table = pd.concat([rows for rows, _ in labelled], ignore_index=True)
-    fits = _fit(table[table["fraction"].between(*validation.fractions)], validation, settings)
+    fits = _fit(table[table["fraction"].between(*validation.fractions)], validation, settings, base)
+    verifications = _verified(fits, base, [scan.sample for scan in scans])
+    worse = refuse_if_all_worse(verifications, validation.samples[0].truth, base.name)
+    fits = {kind: fit for kind, fit in fits.items() if kind not in worse}
     provenance = {
         "fitted_on": [counts for _, counts in labelled],
         "base": {"name": base.name, "checksum": base.checksum},
         "settings": asdict(settings) | {"fractions": validation.fractions, "group_by": validation.group_by},
         "kinds": list(fits),
+        "against_base": {kind: found.for_card() for kind, found in verifications.items() if found},
     }
     metrics = base.card["metrics"] | {
         kind: base.card["metrics"][kind] | {"forest": fit.metrics, "held_out_contigs": None}
@@ -80,8 +86,22 @@ def refit_forest(
         write_forest_curves(folder / "forest_curves.png", fits)
         # The new forest is calibrated to its own samples, whose mutation rate is not known.
         changed = {"name": name, "forest_training": provenance, "metrics": metrics, "prior_per_mb": {}}
-        write_card(folder, base.card | changed)
+        odds = {kind: real_log_odds(fit.examples, fit.out_of_fold) for kind, fit in fits.items()}
+        write_card(folder, base.card | changed | {"real_log_odds": base.card.get("real_log_odds", {}) | odds})
     return load_bundle(outdir, None)
+
+
+def _verified(fits: dict[str, ForestFit], base: Bundle, samples: list[str]) -> dict[str, Verification | None]:
+    seen = {counts["sample"] for counts in base.card.get("forest_training", {}).get("fitted_on", ())} & set(samples)
+    if seen:
+        log.warning("%s was fitted on %s, so the new forest cannot be compared with it.", base.name, min(seen))
+        return dict.fromkeys(fits)
+    verifications: dict[str, Verification | None] = {}
+    for kind, fit in fits.items():
+        warn_if_few(kind, fit.examples.label)
+        before = FinalForest.from_arrays(base.arrays(kind, "forest")).log_odds(fit.examples.matrix)
+        verifications[kind] = verify(fit.examples, before, fit.out_of_fold)
+    return verifications
 
 
 def _open(folder: Path) -> Evidence:
@@ -90,12 +110,13 @@ def _open(folder: Path) -> Evidence:
 
 
 def _labelled(
-    sample: ValidatedSample, evidence: Evidence, reference: Reference | None, regions: Intervals | None
+    sample: ValidatedSample, evidence: Evidence, base: Bundle, reference: Reference | None, regions: Intervals | None
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """The forest's INPUTS and `real`, for the candidates that reach the forest and whose label can be trusted."""
+    """The forest's inputs and `real`, for the candidates that reach the forest and whose label can be trusted."""
     everything = evidence.read("candidates", [*MEDIAN_COLUMNS, "candidate"])
     medians = sample_medians(everything[everything["candidate"]])
-    table = evidence.select("candidates", lambda chunk: np.isfinite(chunk["pileup"].to_numpy()))
+    scored = evidence.select("candidates", lambda chunk: np.isfinite(chunk["pileup"].to_numpy()))
+    table = SampleErrors.fit(evidence.error_counts(), evidence.platform).table(scored)
     calls = Callset.of(table[ALLELE], str(sample.evidence))
     found = compare(sample.truth, calls, reference, regions)
     real, unmatched = (_marked(found.query, label, len(table)) for label in ("TP", "FP"))
@@ -104,7 +125,7 @@ def _labelled(
         false = unmatched & _marked(compare(sample.artifacts, calls, reference, regions, rules).query, "TP", len(table))
     else:
         false = unmatched & ~_may_be_germline(table)
-    rows = pd.DataFrame(forest_inputs(table, medians), columns=INPUTS).assign(
+    rows = pd.DataFrame(forest_inputs(table, medians, base.features), columns=input_names(base.features)).assign(
         real=real, sample=evidence.sample, region=table["chrom"] + ":" + (table["pos"] // _REGION_BASES).astype("str")
     )
     counts = {
@@ -128,8 +149,8 @@ def _may_be_germline(table: pd.DataFrame) -> NDArray[np.bool_]:
     return (table["population_af"].notna() | private).to_numpy() | plainly_in_normal(table)
 
 
-def _fit(table: pd.DataFrame, validation: Validation, settings: ForestSettings) -> dict[str, ForestFit]:
-    fits, lacking = {}, []
+def _fit(table: pd.DataFrame, validation: Validation, settings: ForestSettings, base: Bundle) -> dict[str, ForestFit]:
+    fits, lacking, names = {}, [], input_names(base.features)
     for kind, of_kind in rows_by_kind(table).items():
         rows = table[of_kind]
         label, groups = rows["real"].to_numpy(), pd.factorize(rows[validation.group_by])[0]
@@ -139,8 +160,8 @@ def _fit(table: pd.DataFrame, validation: Validation, settings: ForestSettings) 
             cause = f"all {kind} candidates lie in one {validation.group_by}, so there are no folds"
             raise InputError("--group-by", cause, f"Add another {validation.group_by}, or group the other way")
         else:
-            matrix = rows[list(INPUTS)].to_numpy(np.float32)
-            fits[kind] = fit_forest(Labelled(matrix, label, np.ones(len(rows)), groups), settings)
+            matrix = rows[list(names)].to_numpy(np.float32)
+            fits[kind] = fit_forest(Labelled(matrix, label, np.ones(len(rows)), groups, names), settings)
     if not fits:
         cause = f"it labels {' and '.join(lacking)}, and a forest needs {MIN_PER_CLASS} of each class"
         raise InputError(validation.samples[0].truth, cause, "Check that it is this sample's truth, or add samples")

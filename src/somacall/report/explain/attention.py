@@ -6,7 +6,7 @@ from importlib.util import find_spec
 import numpy as np
 
 from somacall.evidence import images, tensors
-from somacall.evidence.encoding import FEATURE_NAMES, FEATURES
+from somacall.evidence.encoding import FEATURES
 from somacall.models.bundle import Bundle
 from somacall.report.explain.case import Finding
 from somacall.report.explain.page import Section
@@ -33,11 +33,12 @@ def _unused(used: bool) -> list[str]:
 def _pileup(bundle: Bundle, sighting: Sighting, title: str, used: bool) -> Section:
     from somacall.models.attribution import pileup_attribution
 
-    values = sighting.table[list(FEATURE_NAMES)].to_numpy(np.float32)[0]
+    values = sighting.table[bundle.features].to_numpy(np.float32)[0]
     of_tensor, of_features = pileup_attribution(bundle, sighting.allele.kind, sighting.tensor, values)
+    meanings = {feature.name: feature.meaning for feature in FEATURES}
     rows = [
-        {"Input": feature.name, "Log odds": round(float(share), 2), "Value": value, "Meaning": feature.meaning}
-        for feature, share, value in zip(FEATURES, of_features, values, strict=True)
+        {"Input": name, "Log odds": round(float(share), 2), "Value": value, "Meaning": meanings[name]}
+        for name, share, value in zip(bundle.features, of_features, values, strict=True)
     ] + [
         {"Input": name, "Log odds": round(float(share), 2), "Value": None, "Meaning": "A channel of the pileup tensor"}
         for name, share in zip(tensors.CHANNELS, of_tensor.sum(axis=0), strict=True)

@@ -72,10 +72,15 @@ class Case:
     oversized: list[dict[str, int]]  # pos, length, alt_count
     left_out: dict[str, dict[str, Counter[str]]]
 
+    @property
+    def has_own_model(self) -> bool:
+        return self.bundle.checksum == self.run.summary["model"]["checksum"]
+
 
 def _bundle(run: Run, model: Path | None) -> Bundle:
     bundle, used = load_bundle(model, run.settings["platform"]), run.summary["model"]
-    if bundle.checksum != used["checksum"]:
+    retired = not model and used["name"] == bundle.name  # shipped with an earlier release
+    if bundle.checksum != used["checksum"] and not retired:
         cause = f"the run used another model ({used['name']}, {used['checksum']}) than {bundle.name}, {bundle.checksum}"
         raise InputError(run.output.path, cause, "Give that bundle with --model, or call the sample again")
     return bundle

@@ -45,7 +45,7 @@ def _sections(case: Case, attribution: bool) -> Iterator[Section]:
         if finding.record:
             yield sections.filters(case, finding, finding.record)
             yield sections.origin(case, finding, finding.record)
-        if attribution and finding.candidate and finding.sighting:
+        if attribution and case.has_own_model and finding.candidate and finding.sighting:
             yield from attention(case.bundle, finding, finding.sighting)
         if finding["alt_count"]:
             yield sections.features(finding)

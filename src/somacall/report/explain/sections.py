@@ -27,6 +27,8 @@ _FIELDS = {field.name: field for field in INFO}
 _READ_FIELDS = (
     "REASONS",
     "RAW_QUAL",
+    "COUNT_QUAL",
+    "ERRORS",
     "QD",
     "FS",
     "MQ",
@@ -84,17 +86,21 @@ def scores(case: Case, finding: Finding) -> Section:
         row("count", alt, rule["min_alt"], "Fragments with the allele"),
         row("fraction", alt / max(depth, 1), None if driver else rule["min_fraction"], share),
     ]
+    if record and "ERRORS" in record.info:
+        rows.insert(2, row("expected errors", float(record.info["ERRORS"]), None, _FIELDS["ERRORS"].meaning))
     if finding.candidate:
+        if record and "COUNT_QUAL" in record.info:
+            rows.append(row("by counts", float(record.info["COUNT_QUAL"]), None, _FIELDS["COUNT_QUAL"].meaning))
         meanings = {name: _FIELDS[key].meaning for name, key in SCORE_FIELDS.items()}
         meanings["screen"] = "The probability of being real that decides if the networks run"
         meanings["pileup"] = "The affirmative and negational networks, joined by Bayes"
-        floor = {"screen": case.bundle.card["floors"][finding.allele.kind]}
+        floor = {"screen": case.bundle.card["floors"][finding.allele.kind]} if case.has_own_model else {}
         stored = {name: finding.score(name) for name in SCORES}
         rows += [
             row(name, value, floor.get(name), meanings[name]) for name, value in stored.items() if value is not None
         ]
         if record and stored["affirmative"] is None:
-            text.append("The screen, the normal or the resource settled it without the networks; QUAL is the screen's.")
+            text.append("The screen, the normal or the resource settled it without the networks and the forest.")
         if record and "RAW_QUAL" in record.info:
             rows.append(row("uncalibrated", float(record.info["RAW_QUAL"]), None, _FIELDS["RAW_QUAL"].meaning))
         if record:

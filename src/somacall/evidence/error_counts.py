@@ -1,0 +1,141 @@
+"""A sample's errors, counted on all its targeted bases, as sums that add up over windows and shards."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from somacall.evidence import error_classes as classes
+from somacall.evidence import events as ev
+from somacall.evidence.context import period
+from somacall.evidence.error_classes import COUNT_BIN, DEPTH_BIN, MOST, SLIPS
+from somacall.evidence.layout import RANK, N
+from somacall.evidence.pile import Pile, depth_at
+from somacall.formats.memory import word_at
+from somacall.formats.records import ALIGNED, ON_READ, ON_REFERENCE, operation_at
+from somacall.kernels import inline, kernel
+
+_EVERY = 32  # right bases are plentiful, so one in so many stands for them
+_SHAPES = (
+    (classes.MOTIFS, classes.BASE_CLASSES),
+    (classes.MOTIFS, 4, classes.BASE_CLASSES),
+    (classes.MOTIFS, len(classes.DEPTHS)),
+    (classes.REPEATS, len(classes.DEPTHS)),
+    (classes.STRATA, len(classes.DEPTHS), len(classes.COUNTS)),
+)
+_EDGES = np.cumsum([0, *(np.prod(shape) for shape in _SHAPES)])
+CELLS = int(_EDGES[-1])
+
+
+class ErrorCounts(NamedTuple):
+    """Views of one array of CELLS numbers."""
+
+    bases: NDArray[np.int64]  # by motif and base class
+    miscalls: NDArray[np.int64]  # by motif, the base that was read, and base class
+    positions: NDArray[np.int64]  # by motif and depth
+    repeats: NDArray[np.int64]  # by repeat class and depth
+    sites: NDArray[np.int64]  # by stratum, depth and the molecules that show the change, from one up
+
+    @classmethod
+    def of(cls, cells: NDArray[np.int64]) -> "ErrorCounts":
+        return cls(*(part.reshape(shape) for part, shape in zip(np.split(cells, _EDGES[1:-1]), _SHAPES, strict=True)))
+
+
+@inline
+def _count_repeats(reference: NDArray[np.uint8], pos: int, level: int, repeats: NDArray[np.int64]) -> None:
+    """Those that start at this position."""
+    repeats[0, level] += 1
+    word = word_at(reference, pos)
+    for unit in range(1, classes.LONGEST_UNIT + 1):
+        if unit > 1 and (word ^ word_at(reference, pos + unit)) >> np.uint64(32):
+            continue
+        if reference[pos - 1] != reference[pos - 1 + unit] and period(reference, pos, unit) == unit:
+            tract = unit
+            while tract < ev.MAX_TRACT and reference[pos + tract] == reference[pos + tract - unit]:
+                tract += 1
+            repeat = classes.repeat_class(unit, tract, reference[pos] & 6 != 0)
+            repeats[repeat, level] += repeat > 0
+
+
+@kernel
+def slip_of(allele: np.void, pool: NDArray[np.uint8], reference: NDArray[np.uint8]) -> tuple[int, int, bool]:
+    """The unit of an insertion or deletion, the reference bases that repeat it, and whether it starts with C or G."""
+    bases, start = (reference, allele["pos"]) if allele["removed"] else (pool, allele["bases"])
+    unit = period(bases, start, max(allele["removed"], allele["added"]))
+    return unit, ev.tract(allele, pool, reference), bases[start] & 6 != 0
+
+
+@kernel
+def _count_sites(pile: Pile, spans: NDArray[np.int64], motifs: NDArray[np.int16], counts: ErrorCounts) -> None:
+    """Count the positions, the repeats and every difference; and note the motif of each position that counts."""
+    reads, events, order, starts, reference = pile.reads, pile.events, pile.order, pile.starts, pile.reference
+    seen, kinds = np.zeros((4, 3), np.int64), np.empty(len(events) + 1, np.int64)
+    examples, tallies = np.empty(len(events) + 1, np.int32), np.empty(len(events) + 1, np.int32)
+    for start, end in spans:
+        for pos in range(start, end):
+            depth = depth_at(pile.coverage, pos)
+            if depth <= 0 or reference[pos] == N:
+                continue
+            motif, level = classes.motif_at(reference, pos), DEPTH_BIN[min(depth, MOST)]
+            motifs[pos] = motif
+            counts.positions[motif, level] += 1
+            _count_repeats(reference, pos, level, counts.repeats)
+            if starts[pos] == starts[pos + 1]:
+                continue
+            miscalled = distinct = 0
+            for place in range(starts[pos], starts[pos + 1]):
+                event = events[order[place]]
+                if not ev.supports(event):
+                    continue
+                if ev.is_snv(event):
+                    read, alt = reads[event["read"]], RANK[event["change"]]
+                    number = classes.base_class(reads, read, pos, pile.buffer[read["qualities"] + event["query"]])
+                    kinds[miscalled], miscalled = 4 * number + alt, miscalled + 1
+                    seen[alt, 0] += 1
+                    seen[alt, 1] += number % classes.QUALITIES >= classes.GOOD
+                    seen[alt, 2] |= 1 << classes.side_of(number)
+                elif not (event["removed"] and event["added"]) and not ev.is_long(event):
+                    slot = 0
+                    while slot < distinct and events[examples[slot]]["change"] != event["change"]:
+                        slot += 1
+                    if slot == distinct:
+                        examples[slot], tallies[slot], distinct = order[place], 0, distinct + 1
+                    tallies[slot] += 1
+            for slot in range(miscalled):
+                alt = kinds[slot] & 3
+                if not classes.looks_real(seen[alt, 0], seen[alt, 1], seen[alt, 2], depth):
+                    counts.miscalls[motif, alt, kinds[slot] >> 2] += 1
+            for alt in range(4 if miscalled else 0):
+                if seen[alt, 1]:
+                    stratum = SLIPS + classes.SUBSTITUTIONS[motif, alt]
+                    counts.sites[stratum, level, COUNT_BIN[min(seen[alt, 1], MOST)]] += 1
+                seen[alt, 0] = seen[alt, 1] = seen[alt, 2] = 0
+            for slot in range(distinct):
+                event = events[examples[slot]]
+                unit, tract, strong = slip_of(event, pile.pool, reference)
+                stratum = classes.slip_class(unit, tract, strong, event["added"] - event["removed"])
+                counts.sites[stratum, level, COUNT_BIN[min(tallies[slot], MOST)]] += 1
+
+
+@kernel
+def _count_bases(pile: Pile, motifs: NDArray[np.int16], bases: NDArray[np.int64]) -> None:
+    reads, buffer = pile.reads, pile.buffer
+    for read in reads:
+        pos, query, sampled = read["lo"] + 0, 0, int(read["name"] >> np.uint64(20)) % _EVERY
+        for step in range(read["n_cigar"]):
+            kind, size = operation_at(buffer, read["cigar"] + 4 * step)
+            after = query + size * (ON_READ >> kind & 1)
+            while sampled < after:
+                at = pos + sampled - query
+                if ALIGNED >> kind & 1 and at >= read["counted_from"] and motifs[at] >= 0:
+                    number = classes.base_class(reads, read, at, buffer[read["qualities"] + sampled])
+                    bases[motifs[at], number] += _EVERY
+                sampled += _EVERY
+            pos, query = pos + size * (ON_REFERENCE >> kind & 1), after
+
+
+def count_errors(pile: Pile, spans: NDArray[np.int64], cells: NDArray[np.int64]) -> None:
+    """Add the errors within `spans` to `cells`."""
+    counts, motifs = ErrorCounts.of(cells), np.full(len(pile.reference), -1, np.int16)
+    _count_sites(pile, spans, motifs, counts)
+    _count_bases(pile, motifs, counts.bases)

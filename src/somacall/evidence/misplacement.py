@@ -1,0 +1,100 @@
+"""Features that tell reads of another place from a real allele's: what else they share, and copies of the sequence."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from somacall.evidence import events as ev
+from somacall.evidence.clusters import left_out
+from somacall.evidence.fragments import ALT, REF, Observations
+from somacall.evidence.loci import Loci
+from somacall.evidence.pile import LOW_MQ_DEPTH, Pile, depth_at
+from somacall.formats.memory import word_at
+from somacall.kernels import inline, kernel
+
+_SAMPLED_READS, _LINKED_REACH = 4, 400
+_MINOR_REACH, _MINOR_QUALITY = 100, 20
+_SHORTEST_PERIOD, _LONGEST_PERIOD, _COPY_FLANK = 7, 300, 16
+
+
+@inline
+def _exclusive(pile: Pile, locus: np.void, rows: NDArray[np.void], marks: NDArray[np.int32], mark: int) -> float:
+    """`marks` has `mark` plus the allele for each fragment of the locus."""
+    reads, events, sampled, found = pile.reads, pile.events, 0, 0
+    for row in rows:
+        if row["allele"] != ALT or sampled == _SAMPLED_READS:
+            continue
+        read, sampled = reads[row["read"]], sampled + 1
+        for step in (1, -1):
+            index = row["event"] + step
+            while read["first_event"] <= index < read["last_event"]:
+                event, index = events[index], index + step
+                if abs(event["pos"] - locus["pos"]) > _LINKED_REACH:
+                    break
+                if event["kind"] != ev.SNV or left_out(event, locus):
+                    continue
+                ours = theirs = 0
+                for place in range(pile.starts[event["pos"]], pile.starts[event["pos"] + 1]):
+                    other = events[pile.order[place]]
+                    if other["change"] == event["change"] and ev.supports(other):
+                        ours += marks[reads[other["read"]]["fragment"]] == mark + ALT
+                        theirs += marks[reads[other["read"]]["fragment"]] == mark + REF
+                found += ours >= 2 and 8 * theirs <= ours
+    return found / max(sampled, 1)
+
+
+@inline
+def _minor_alleles(pile: Pile, locus: np.void) -> int:
+    found = 0
+    for pos in range(locus["pos"] - _MINOR_REACH, locus["pos"] + _MINOR_REACH + 1):
+        if pile.starts[pos + 1] - pile.starts[pos] < 3 or pos == locus["pos"]:
+            continue
+        good = 0
+        for place in range(pile.starts[pos], pile.starts[pos + 1]):
+            event = pile.events[pile.order[place]]
+            if event["kind"] == ev.SNV and ev.supports(event) and not left_out(event, locus):
+                good += pile.buffer[pile.reads[event["read"]]["qualities"] + event["query"]] >= _MINOR_QUALITY
+        depth = depth_at(pile.coverage, pos)
+        found += max(3, 0.04 * depth) <= good <= 0.3 * depth
+    return found
+
+
+@inline
+def _copies(reference: NDArray[np.uint8], pool: NDArray[np.uint8], locus: np.void) -> tuple[float, float]:
+    """The best identity of the flanks to a copy nearby; and the same among copies that have the allele's base."""
+    pos, best, with_allele = locus["pos"], 0, 0
+    left, right = word_at(reference, pos - 8), word_at(reference, pos + 1)
+    for at in range(pos - _LONGEST_PERIOD, pos + _LONGEST_PERIOD + 1):
+        if (word_at(reference, at - 8) == left or word_at(reference, at + 1) == right) and (
+            abs(at - pos) >= _SHORTEST_PERIOD
+        ):
+            same = 0
+            for step in range(1, _COPY_FLANK + 1):
+                same += (reference[at - step] == reference[pos - step]) + (
+                    reference[at + step] == reference[pos + step]
+                )
+            best = max(best, same)
+            if ev.is_substitution(locus) and reference[at] == pool[locus["bases"]]:
+                with_allele = max(with_allele, same)
+    return best / (2 * _COPY_FLANK), with_allele / (2 * _COPY_FLANK)
+
+
+@kernel
+def describe_misplacement(pile: Pile, loci: Loci, seen: Observations, features: NDArray[np.void]) -> None:
+    marks = np.full(len(pile.reads), -1, np.int32)
+    for number, locus in enumerate(loci.table):
+        out, rows, pos = features[number], seen.rows[seen.first[number] : seen.last[number]], locus["pos"]
+        farthest = 0
+        for row in rows:
+            read = pile.reads[row["read"]]
+            marks[read["fragment"]] = 4 * number + row["allele"]
+            if row["allele"] == ALT:
+                after = read["length"] - row["query"] if ev.is_long(locus) else read["hi"] - pos - locus["tract"]
+                farthest = max(farthest, min(row["query"] if ev.is_long(locus) else pos - read["lo"], after, 40))
+        out["farthest"] = farthest
+        out["exclusive"] = _exclusive(pile, locus, rows, marks, 4 * number)
+        out["minor_alleles"] = _minor_alleles(pile, locus)
+        out["copy_identity"], out["allele_in_copy"] = _copies(pile.reference, loci.pool, locus)
+        ambiguous = placed = 0
+        for near in range(pos - 300, pos + 301, 100):
+            ambiguous, placed = ambiguous + pile.coverage[near, LOW_MQ_DEPTH], placed + depth_at(pile.coverage, near)
+        out["low_mq_nearby"] = ambiguous / max(ambiguous + placed, 1)
