@@ -9,9 +9,13 @@ from click.core import ParameterSource
 from somacall.cli import options
 from somacall.cli.options import settings_from
 from somacall.cli.simulate import DEPTH, FRACTIONS, SHARE, mutation_options
-from somacall.simulation.settings import Mixture, Mutations, Synthesis
+from somacall.simulation.settings import Mixture, Mutations, Synthesis, Thinning
 
 _WRITING = ("variants", "count", "spacing", "fractions", "split", "indel_share", "spectrum", "aligner")
+_DRAWING = (
+    "variants", "doublet_share", "duplication_share", "repeat_share", "max_length", "spectrum", "spectrum_sample",
+    "aligner",
+)  # fmt: skip
 _MIXING = ("other_germline", "confident", "purity", "chunk_depth")
 
 
@@ -36,6 +40,10 @@ def _refuse(names: tuple[str, ...], reason: str) -> None:
 @click.option("--confident", type=options.FILE, multiple=True, help="BED in which a person's VCF is complete.")
 @click.option("--purity", type=SHARE, default=Mixture.purity, help="A mixture's share of --reads.")
 @click.option("--chunk-depth", type=DEPTH, default=Mixture.chunk_depth, help="A mixture is made of chunks this deep.")
+@click.option("--thin", is_flag=True, help="Make the person's own heterozygous alleles rare; write no variants in.")
+@click.option(
+    "--min-molecules", type=click.IntRange(min=1), default=Thinning.min_molecules, help="That keep a thinned allele."
+)
 @click.option("--variants", type=options.FILE, help="VCF of variants to write in, at their AF.")
 @click.option("--count", type=click.IntRange(min=0), help="How many variants to draw.")
 @click.option("--spacing", type=click.FloatRange(min=50), default=Synthesis.spacing, help="Or one per this many bases.")
@@ -43,11 +51,17 @@ def _refuse(names: tuple[str, ...], reason: str) -> None:
 @click.option("--indel-share", type=SHARE, default=Synthesis.mutations.indel_share, help="Of the drawn variants.")
 @mutation_options
 def command(outdir: Path, threads: int, **given: Any) -> None:
-    """Make a tumor with known variants from real reads: write variants in, or mix two people."""
+    """Make a tumor with known variants from real reads: write variants in, thin its own, or mix two people."""
     from somacall.simulation.mixture import mix
     from somacall.simulation.synthesize import synthesize
+    from somacall.simulation.thinning import thin
 
-    if given["other_reads"]:
+    if not given["thin"]:
+        _refuse(("min_molecules",), "needs --thin")
+    if given["thin"]:
+        _refuse(("other_reads", *_MIXING, *_DRAWING), "does not apply to --thin")
+        made = f"{len(thin(settings_from(Thinning, given), outdir)):,} alleles thinned"
+    elif given["other_reads"]:
         _refuse(_WRITING, "does not apply to a mixture")
         if not (given["germline"] and given["other_germline"]):
             raise click.UsageError("a mixture needs --germline and --other-germline.")

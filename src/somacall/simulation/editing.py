@@ -176,6 +176,15 @@ def write_in(
         written,
         shown,
     )
+    return with_edited(records, names, ends, keep, changed, out, written, origin), shown
+
+
+def with_edited(
+    records: Records, names: Indexes, ends: Indexes, keep: Indexes, changed: Indexes, out: Bytes, written: Indexes,
+    origin: int,
+) -> Bytes:  # fmt: skip
+    """The records `keep`, with those in `out` for the rows `changed`. `written` is as `_edit` fills it."""
+    heads = records.heads[changed]
     stops, heads["operations"], start, end, heads["length"] = written.T
     heads["size"], heads["bin"] = np.diff(stops, prepend=0) - 4, index_bins(start + origin, end + origin)
     moved = names[changed][(start + origin != heads["pos"]) | (end + origin != ends[changed])]
@@ -187,4 +196,4 @@ def write_in(
     )
     _mend_mates(heads, names[np.r_[same, changed]], np.r_[ends[same], end + origin], moved)
     put_heads(raw, np.cumsum(heads["size"] + 4) - heads["size"] - 4, heads)
-    return raw, shown
+    return raw

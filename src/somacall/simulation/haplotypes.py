@@ -9,7 +9,7 @@ from somacall.simulation.records import Bytes, Indexes, Records
 from somacall.simulation.repeats import CODE, Bases, N
 
 _GAP = 4
-_MIN_QUALITY = 10
+MIN_QUALITY = 10
 
 
 @kernel
@@ -31,12 +31,19 @@ def _walk(
                 if before >= 0 and (before != i - 1 or place[before] != pos - 1):
                     counts[place[before], _GAP] += 1
                 before = i
-                if qual[i] >= _MIN_QUALITY and seq[i] != N:
+                if qual[i] >= MIN_QUALITY and seq[i] != N:
                     counts[pos, CODE[seq[i]]] += 1
                     if site_at[pos] >= 0 and found < len(seen):
                         seen[found, 0], seen[found, 1], seen[found, 2] = row, site_at[pos], CODE[seq[i]]
                         found += 1
     return found
+
+
+def count_bases(records: Records, rows: Indexes, origin: int, size: int) -> NDArray[np.int32]:
+    """How many of the reads `rows` have a good A, C, G and T at each of `size` places from `origin`."""
+    counts, nothing = np.zeros((size, 5), np.int32), np.empty((0, 3), np.int64)
+    _walk(records.raw, records.offsets[rows], records.heads[rows], origin, np.full(size, -1), counts, nothing)
+    return counts[:, :_GAP]
 
 
 def _phase(fragment: Indexes, site: Indexes, allele: Indexes, fragments: int) -> NDArray[np.float64]:

@@ -126,6 +126,28 @@ class Synthesis:
 
 
 @dataclass(frozen=True)
+class Thinning:
+    """A person's own heterozygous alleles made rare."""
+
+    reads: Path
+    fasta: Path
+    region: str | None = None
+    intervals: Path | None = None
+    germline: Path | None = None  # thin only these alleles
+    count: int | None = None  # at most; by default as many as fit
+    spacing: float = Synthesis.spacing  # the least distance between two
+    fractions: tuple[float, float] = Synthesis.fractions
+    min_molecules: int = 5  # that keep each allele
+    indel_share: float = Synthesis.mutations.indel_share  # of the draws, while both kinds last
+    depth: float | None = None
+    normal_depth: float | None = None  # implies `split`
+    split: bool = False
+    keep_duplicates: bool = False  # amplicons: every fragment counts, whatever its ends and flags
+    compression: int = 1
+    seed: int = 1
+
+
+@dataclass(frozen=True)
 class Mixture:
     """Two people's reads as one tumor. `purity` is the share of `reads`; a normal comes from `other_reads`."""
 

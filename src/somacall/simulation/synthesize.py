@@ -22,7 +22,7 @@ from somacall.simulation.genome import chosen_intervals
 from somacall.simulation.haplotypes import germline_and_haplotypes
 from somacall.simulation.real_reads import RealReads, Window
 from somacall.simulation.records import Bytes, Indexes, SortingWriter
-from somacall.simulation.settings import Synthesis
+from somacall.simulation.settings import Synthesis, Thinning
 from somacall.simulation.sites import variant_sites
 from somacall.simulation.spectra import load_spectrum
 from somacall.simulation.truth import write_variants
@@ -175,7 +175,7 @@ class _Tumor:
         return truth.drop(columns="end").reset_index(drop=True)
 
 
-def _shares(settings: Synthesis, reads: RealReads) -> tuple[float, float]:
+def shares(settings: Synthesis | Thinning, reads: RealReads) -> tuple[float, float]:
     """Of the fragments, for the tumor and the normal."""
     wanted, split = (settings.depth, settings.normal_depth), settings.split or bool(settings.normal_depth)
     if not any(wanted):
@@ -192,7 +192,7 @@ def synthesize(settings: Synthesis, outdir: Path, threads: int = 1) -> pd.DataFr
     reads = RealReads(settings.reads, reference, where, settings.keep_duplicates)
     check_aligner(settings.aligner, reads.platform)
     reads.check_outdir(outdir)
-    tumor_share, normal_share = _shares(settings, reads)
+    tumor_share, normal_share = shares(settings, reads)
     tumor, any_reads = _Tumor(settings, reference, reads), False
     with staged(outdir, ["normal.bam", "normal.bam.bai"]) as stage:
         with ExitStack() as stack:

@@ -17,6 +17,7 @@ _INFO = {
     "haplotype": ("HAPLOTYPE", "Integer", "The haplotype of germline.vcf.gz that it arose on"),
     "alt_count": ("ALT_COUNT", "Integer", "Fragments that were given the variant"),
     "depth": ("DP", "Integer", "Fragments that cover it"),
+    "repeat": ("REPEAT", "Integer", "Reference bases of the repeat that an indel lies in, or 0"),
     "unlisted": ("UNLISTED", "Flag", "The resource lacks this variant"),
 }
 _ROWS = 200_000
