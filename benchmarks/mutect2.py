@@ -41,7 +41,13 @@ def gatk(folder: Path, *arguments: object) -> None:
 
 
 def plain_reference(fasta: Path, folder: Path) -> Path:
-    """An uncompressed FASTA in the folder, with the index and the dictionary that GATK needs."""
+    """An uncompressed FASTA in the folder, with the index and the dictionary that GATK needs.
+
+    One that this function made before is used where it lies.
+    """
+    dictionary = fasta.with_suffix(".dict")
+    if fasta.name == "reference.fa" and dictionary.exists() and dictionary.stat().st_mtime >= fasta.stat().st_mtime:
+        return fasta
     plain = folder / "reference.fa"
     if plain.resolve() != fasta.resolve():
         plain.unlink(missing_ok=True)
