@@ -65,10 +65,14 @@ class Genome:
             reads.append(self.read(start, length, variants, **{"flag": 16 * int(rng.integers(2)), **fields}))
         return reads
 
-    def bam(self, reads, name="tumor.bam", contig=None, header=()):
-        """Each read is a dict: start, cigar, bases and perhaps name, flag, mapq, quality, mate_start."""
+    def bam(self, reads, name="tumor.bam", contig=None, header=(), raw=False):
+        """Each read is a dict: start, cigar, bases and perhaps name, flag, mapq, quality, mate_start, insert, tags.
+
+        Unless the reads are `raw`, the header calls them consensus reads, so each is a molecule wherever it starts.
+        """
         path, contig = self.folder / name, contig or self.contig
         lines = ["@HD\tVN:1.6\tSO:coordinate", f"@SQ\tSN:{contig}\tLN:{len(self.bases)}", *header]
+        lines += [] if raw else ["@PG\tID:CallMolecularConsensusReads"]
         head = pysam.AlignmentHeader.from_text("\n".join(lines) + "\n")
         mode = "wc" if name.endswith(".cram") else "wb"
         with pysam.AlignmentFile(str(path), mode, header=head, reference_filename=str(self.fasta)) as file:
@@ -82,6 +86,8 @@ class Genome:
                     record.query_qualities = np.broadcast_to(quality, len(read["bases"])).tolist()
                 if "mate_start" in read:
                     record.next_reference_id, record.next_reference_start = 0, read["mate_start"]
+                record.template_length = read.get("insert", 0)
+                record.set_tags(list(read.get("tags", {}).items()))
                 file.write(record)
         pysam.index(str(path))
         return path

@@ -22,6 +22,7 @@ targeting = together(
     click.option("--platform", type=PLATFORM, help="[default: read from the data]"),
     click.option("--assay", type=options.ASSAY, default="wgs"),
     click.option("--intervals", type=FILE, help="BED of the targets."),
+    click.option("--primers", type=FILE, help="BED of an amplicon assay's primers, to trim off the reads."),
     click.option("--region", help="One contig or part of one, as chr20:1000-2000."),
     click.option("--min-depth", type=_COUNT, default=ScanSettings.min_depth, help="Of a candidate."),
     click.option("--min-alt", type=_COUNT, default=ScanSettings.min_alt, help="Fragments with its allele."),

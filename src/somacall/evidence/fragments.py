@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from somacall.evidence import events as ev
+from somacall.evidence.chimeras import clip_beside, folds_back
 from somacall.evidence.loci import Loci, counted_at
 from somacall.evidence.pile import OVERHANG, Pile, depth_at, spans
 from somacall.formats.records import DELETE, ON_READ, ON_REFERENCE, REVERSE, SKIP, mix, operation_at
@@ -21,6 +22,8 @@ OBSERVATION = np.dtype(
     align=True,
 )  # fmt: skip
 FOREIGN = 3
+_ESTABLISHED = 5  # unclipped reads that show an allele to be real: its clipped ones then lie at a true breakpoint
+_SHARED_CLIP = 4  # a clip is the allele's own if its reads have it over this many times as often as the reference's
 COUNT_NAMES = (
     "depth", "ref_count", "alt_count", "ref_reverse", "alt_reverse", "spanning", "hap_alt", "hap_depth",
     "other_hap_alt", "other_hap_depth", "foreign", "foreign_alt", "outer_clips",
@@ -158,6 +161,39 @@ def _inside_whole_alleles(pile: Pile, table: NDArray[np.void], seen: Observation
                     row["allele"] = OTHER
 
 
+@kernel
+def _dispute_false_ends(pile: Pile, table: NDArray[np.void], seen: Observations) -> None:
+    """Fold-back and chimeric ends give no support. A clip that reference reads share is a primer or an adapter."""
+    reads, events, buffer, reference, rows = pile.reads, pile.events, pile.buffer, pile.reference, seen.rows
+    for number, locus in enumerate(table):
+        alts = clipped_alts = refs = clipped_refs = 0
+        for place in range(seen.first[number], seen.last[number]):
+            row = rows[place]
+            if row["allele"] != ALT:
+                continue
+            read, event = reads[row["read"]], events[row["event"]]
+            if folds_back(buffer, reference, read, event):
+                row["allele"] = DISPUTED
+            else:
+                alts += 1
+                clipped_alts += not event["rebuilt"] and clip_beside(events, read, locus, True)
+        if not clipped_alts or alts - clipped_alts >= max(clipped_alts, _ESTABLISHED):
+            continue
+        for place in range(seen.first[number], seen.last[number]):
+            if rows[place]["allele"] == REF:
+                read = reads[rows[place]["read"]]
+                refs += 1
+                clipped_refs += clip_beside(events, read, locus, False) or (
+                    read["mate"] >= 0 and clip_beside(events, reads[read["mate"]], locus, False)
+                )
+        if clipped_alts * refs > _SHARED_CLIP * clipped_refs * alts:
+            for place in range(seen.first[number], seen.last[number]):
+                row = rows[place]
+                as_aligned = row["allele"] == ALT and not events[row["event"]]["rebuilt"]
+                if as_aligned and clip_beside(events, reads[row["read"]], locus, True):
+                    row["allele"] = DISPUTED
+
+
 def observe(pile: Pile, loci: Loci) -> Observations:
     room = room_for(pile, loci.table)
     ends = np.cumsum(room)
@@ -165,6 +201,7 @@ def observe(pile: Pile, loci: Loci) -> Observations:
     _cover(pile, loci.table, seen, ends)
     _assign(pile, loci.table, seen)
     _inside_whole_alleles(pile, loci.table, seen)
+    _dispute_false_ends(pile, loci.table, seen)
     return seen
 
 
@@ -174,7 +211,8 @@ def count_bases(pile: Pile, seen: Observations) -> NDArray[np.int32]:
     counts = np.zeros((len(seen.first), 3), np.int32)
     for number in range(len(counts)):
         for row in seen.rows[seen.first[number] : seen.last[number]]:
-            if row["allele"] <= ALT or (row["event"] >= 0 and ev.supports(pile.events[row["event"]])):
+            third = row["allele"] == OTHER and row["event"] >= 0 and ev.supports(pile.events[row["event"]])
+            if row["allele"] <= ALT or third:
                 counts[number, row["allele"]] += 1
     return counts
 

@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 
 from somacall.evidence.coverage import BIN
 from somacall.evidence.layout import REACH, Layout
+from somacall.evidence.molecules import Copies, collapse, count_fragments
 from somacall.evidence.phasing import TILE
 from somacall.evidence.pile import Pile, pile_up
-from somacall.formats.intervals import merge_spans
+from somacall.evidence.primers import trim_primers
+from somacall.formats.intervals import Spans, merge_spans
 from somacall.formats.records import MAX_POSITION
 from somacall.formats.reference import Reference
 from somacall.formats.stream import ReadStream
@@ -26,6 +28,7 @@ class Window:
     tumor: Pile
     normal: Pile | None
     long_reads: bool
+    copies: tuple[Copies, ...]  # by sample
 
     @property
     def piles(self) -> list[Pile]:
@@ -41,6 +44,12 @@ class Window:
         return int(max(first - reach, 0)), int(min(last + reach, len(self.layout.bases)))
 
 
+def molecule_counts(window: Window, contig_targets: Spans) -> NDArray[np.int64]:
+    """By sample, the molecules on the targets and the copies dropped there. Each fragment is in one window's counts."""
+    own = window.true_spans(window.targets)
+    return np.array([count_fragments(copies, own, contig_targets) for copies in window.copies], np.int64)
+
+
 def grid_of(long_reads: bool) -> int:
     """Windows start and end at multiples of this, so that no bin or phasing tile is cut."""
     return TILE if long_reads else BIN
@@ -52,6 +61,13 @@ def spans_to_read(targets: NDArray[np.int64], long_reads: bool) -> NDArray[np.in
     return merge_spans(np.column_stack([np.maximum(starts - REACH, 0), ends + REACH]))
 
 
+def _molecules(stream: ReadStream, layout: Layout, primers: Spans | None) -> tuple[Pile, Copies]:
+    reads, buffer, copies = collapse(stream)
+    if primers is not None and len(primers):
+        reads, buffer = trim_primers(reads, buffer, primers)
+    return pile_up(reads, buffer, layout), copies
+
+
 def walk(
     streams: list[ReadStream],
     reference: Reference,
@@ -59,6 +75,7 @@ def walk(
     targets: NDArray[np.int64],
     long_reads: bool,
     budget: int,
+    primers: Spans | None = None,
 ) -> Iterator[Window]:
     """Cover `targets` with windows of about `budget` bytes of reads a sample. The streams, tumor first, have
     been set on `spans_to_read`. A window is valid until the next is asked for."""
@@ -71,11 +88,11 @@ def walk(
             frontier = min(frontier, stream.frontier)
         end = MAX_POSITION if frontier == MAX_POSITION else (frontier - REACH) // grid * grid
         samples = [stream.reads for stream in streams]
-        if len(samples[0]):
+        if any(map(len, samples)):
             layout = Layout.around(samples, reference, contig, grid)
             local = layout.local(np.clip(targets, start, end))
             local = local[local[:, 1] > local[:, 0]]
             if len(local):
-                piles = [pile_up(stream.reads, stream.buffer, layout) for stream in streams]
-                yield Window(contig, local, layout, piles[0], piles[1] if len(piles) > 1 else None, long_reads)
+                piles, copies = zip(*(_molecules(stream, layout, primers) for stream in streams), strict=True)
+                yield Window(contig, local, layout, piles[0], piles[1] if len(piles) > 1 else None, long_reads, copies)
         start = end

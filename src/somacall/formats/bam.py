@@ -60,9 +60,10 @@ def _restore_cigar(data: NDArray[np.uint8], record: np.void) -> None:
         size = 4 * _number(data, tag + 4, 4)
         if _number(data, tag, 4) == 0x49424743 and 8 <= size <= len(data) - tag - 8:  # "CGBI"
             operations = data[tag + 8 : tag + 8 + size].copy()
-            copy_bytes(data, cigar + size, data, cigar + 8, bases)
+            copy_bytes(data, cigar + size, data, cigar + 8, tag - cigar - 8)
+            copy_bytes(data, tag + size - 8, data, tag + size + 8, len(data) - tag - size - 8)
             copy_bytes(data, cigar, operations, 0, size)
-            record["n_cigar"] = size // 4
+            record["n_cigar"], record["size"] = size // 4, len(data) - 16
             return
 
 
@@ -91,7 +92,7 @@ def next_record(raw: NDArray[np.uint8], cursor: np.void, spans: NDArray[np.int64
             continue
         record["start"], record["mapq"], record["flag"] = start, raw[at + 13], _number(raw, at + 18, 2)
         record["name_size"], record["name_padding"], record["n_cigar"] = name_size, 0, n_cigar
-        record["length"], record["mate_start"] = length, _signed(raw, at + 28)
+        record["length"], record["mate_start"], record["insert"] = length, _signed(raw, at + 28), _signed(raw, at + 32)
         record["data"], record["size"] = raw.ctypes.data + at + _FIXED, size
         if n_cigar == 2 and operation_at(raw, cigar) == (SOFT_CLIP, length) and raw[cigar + 4] & 15 == SKIP:
             _restore_cigar(raw[at + _FIXED : cursor["at"]], record)

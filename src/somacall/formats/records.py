@@ -9,6 +9,7 @@ from somacall.formats.memory import SLACK, copy_bytes, word_at
 from somacall.kernels import inline, kernel
 
 PAIRED, PROPER, UNMAPPED, REVERSE, FIRST, LAST = 0x1, 0x2, 0x4, 0x10, 0x40, 0x80
+MATE_UNMAPPED, MATE_REVERSE = 0x8, 0x20
 SECONDARY, QC_FAIL, DUPLICATE, SUPPLEMENTARY = 0x100, 0x200, 0x400, 0x800
 MATCH, INSERT, DELETE, SKIP, SOFT_CLIP, HARD_CLIP, PADDING, EQUAL, DIFFERENT = range(9)
 ON_READ = 0b110010011  # bit sets over the CIGAR operations
@@ -17,9 +18,10 @@ ALIGNED = ON_READ & ON_REFERENCE
 
 FATES = (
     "used", "unmapped", "secondary", "supplementary", "qc_fail", "duplicate",
-    "no_bases", "no_base_qualities", "low_mapping_quality",
+    "no_bases", "no_base_qualities", "duplex_parent", "low_mapping_quality",
 )  # fmt: skip
 USED, LOW_MQ, DAMAGED = 0, len(FATES) - 1, -1
+FLAGGED, DUPLEX_PARENT = FATES.index("duplicate"), FATES.index("duplex_parent")
 MAX_POSITION = 2**31 - 2**20
 
 # What htslib decodes a record into (bam1_t); `data` holds name, CIGAR, bases, qualities and tags.
@@ -36,6 +38,7 @@ RECORD = np.dtype(
 READ = np.dtype(
     [
         ("name", "u8"),  # a hash
+        ("ends", "i8"), ("umi", "i8"),  # what the copies of a molecule share; see formats.copies
         ("cigar", "i8"), ("bases", "i8"), ("qualities", "i8"),  # offsets into the buffer
         ("start", "i4"), ("end", "i4"), ("mate_start", "i4"), ("n_cigar", "i4"), ("length", "i4"),
         # The rest is filled per window, by evidence.pile, in the window's own coordinates.
@@ -49,7 +52,7 @@ READ = np.dtype(
 
 class ReadRules(NamedTuple):
     min_mapq: int
-    keep_duplicates: bool
+    keep_duplicates: bool  # amplicons: neither flags nor shared ends tell copies
     keep_supplementary: bool
 
 
@@ -65,7 +68,7 @@ def fate(flag: int, mapq: int, has_bases: bool, has_qualities: bool, rules: Read
     if flag & QC_FAIL:
         return 4
     if flag & DUPLICATE and not rules.keep_duplicates:
-        return 5
+        return FLAGGED
     if not has_bases:
         return 6
     if not has_qualities:
@@ -97,6 +100,17 @@ def base_at(buffer: NDArray[np.uint8], read: np.void, query: int) -> int:
     return buffer[read["bases"] + (query >> 1)] >> (0 if query & 1 else 4) & 15
 
 
+@inline
+def set_base(buffer: NDArray[np.uint8], bases: int, query: int, code: int) -> None:
+    at = bases + (query >> 1)
+    buffer[at] = buffer[at] & 0xF0 | code if query & 1 else buffer[at] & 0x0F | code << 4
+
+
+def take_reads(reads: NDArray[np.void], rows: NDArray[np.int64]) -> NDArray[np.void]:
+    """A copy of these rows. NumPy would copy records field by field."""
+    return reads.view(f"V{READ.itemsize}").take(rows).view(READ)
+
+
 @kernel
 def query_at(buffer: NDArray[np.uint8], read: np.void, offset: int) -> int:
     """The place in a read of the base aligned `offset` after its start; in a gap, that of the next base."""
@@ -115,6 +129,7 @@ def admit(
 ) -> tuple[int, int]:
     """Check a record and, if it counts, store it in `read` and `buffer`. Gives its fate and the bytes now used.
 
+    A flagged duplicate counts here: whether it is a copy is decided among its neighbours, in evidence.molecules.
     The buffer must have room for `len(data) + SLACK` more bytes.
     """
     name_size, n_cigar, length = record["name_size"] + 0, record["n_cigar"] + 0, record["length"] + 0
@@ -130,7 +145,7 @@ def admit(
         on_reference += size * (ON_REFERENCE >> kind & 1)
         aligned += size * (ALIGNED >> kind & 1)
     flag = record["flag"] if aligned else record["flag"] | UNMAPPED
-    result = fate(flag, record["mapq"], length > 0, length > 0 and data[qualities] != 255, rules)
+    result = fate(flag & ~DUPLICATE, record["mapq"], length > 0, length > 0 and data[qualities] != 255, rules)
     if result != USED and result != LOW_MQ:
         return result, used
     if on_read != length or record["start"] < 0 or record["start"] + on_reference > MAX_POSITION:
@@ -141,16 +156,17 @@ def admit(
     read["mate_start"] = record["mate_start"]
     read["cigar"] = read["bases"] = read["qualities"] = used
     read["n_cigar"] = read["length"] = 0
-    if result == LOW_MQ:
-        return result, used
-
     letters = name_size - record["name_padding"]
     copy_bytes(buffer, used, data, 0, name_size)  # hashed from here, where there is slack behind it
     name = np.uint64(0)
     for offset in range(0, letters, 8):
         name = mix(name ^ word_at(buffer, used + offset) >> np.uint64(8 * max(offset + 8 - letters, 0)))
+    read["name"] = name
+    if result == LOW_MQ:
+        return result, used
+
     size = qualities + length - name_size
     copy_bytes(buffer, used, data, name_size, size)
-    read["name"], read["n_cigar"], read["length"] = name, n_cigar, length
+    read["n_cigar"], read["length"] = n_cigar, length
     read["bases"], read["qualities"] = used + 4 * n_cigar, used + size - length
     return result, used + size

@@ -16,8 +16,23 @@ from numpy.typing import NDArray
 from somacall.errors import InputError
 from somacall.formats import bam
 from somacall.formats.alignments import is_cram, unreadable
+from somacall.formats.copies import identify, is_duplex_parent
+from somacall.formats.library import Library
 from somacall.formats.memory import SLACK, copy_bytes, pointer
-from somacall.formats.records import DAMAGED, FATES, LOW_MQ, MAX_POSITION, READ, RECORD, USED, ReadRules, admit
+from somacall.formats.records import (
+    DAMAGED,
+    DUPLEX_PARENT,
+    DUPLICATE,
+    FATES,
+    FLAGGED,
+    LOW_MQ,
+    MAX_POSITION,
+    READ,
+    RECORD,
+    USED,
+    ReadRules,
+    admit,
+)
 from somacall.formats.reference import Reference
 from somacall.kernels import kernel
 
@@ -25,7 +40,7 @@ MAX_BUFFER = 1_500_000_000  # bytes: a billion bases
 
 _HTS = ctypes.CDLL(pysam.libchtslib.__file__)
 _CRAM_DECODE_MD, _CRAM_REQUIRED_FIELDS = 0, 18
-_ALL_BUT_TAGS = 0x7FF
+_ALL_BUT_TAGS, _TAGS = 0x7FF, 0x800
 
 llvmlite.binding.add_symbol("hts_itr_multi_next", ctypes.cast(_HTS.hts_itr_multi_next, ctypes.c_void_p).value)
 _next_record = types.ExternalFunction("hts_itr_multi_next", types.int32(types.int64, types.int64, types.int64))
@@ -68,8 +83,8 @@ class _Source(NamedTuple):
 
 @kernel
 def _fill(
-    source: _Source, rules: ReadRules, budget: int, at_least: int, at_most: int, states: NDArray[np.void],
-    reads: NDArray[np.void], buffer: NDArray[np.uint8], fates: NDArray[np.int64],
+    source: _Source, rules: ReadRules, library: Library, budget: int, at_least: int, at_most: int,
+    states: NDArray[np.void], reads: NDArray[np.void], buffer: NDArray[np.uint8], fates: NDArray[np.int64],
 ) -> int:  # fmt: skip
     state, raw, cursor, spans = states[0], source.raw, source.cursor[0], source.spans
     record = numba.carray(pointer(source.record), 1, RECORD)[0]
@@ -87,11 +102,19 @@ def _fill(
         if state["waiting"]:
             return _NO_ROOM
         data = numba.carray(pointer(record["data"]), record["size"], np.uint8)
-        result, state["used"] = admit(record, data, rules, reads[state["reads"]], buffer, state["used"])
+        read = reads[state["reads"]]
+        result, used = admit(record, data, rules, read, buffer, state["used"])
         if result == DAMAGED or record["start"] < state["frontier"]:
             return bam.BROKEN
         state["frontier"] = record["start"]
-        state["reads"] += (result == USED) | (result == LOW_MQ)
+        if result in (USED, LOW_MQ):
+            if library.duplex_tags and is_duplex_parent(record, data):
+                result = DUPLEX_PARENT
+            else:
+                identify(record, data, library, read)
+                state["reads"], state["used"] = state["reads"] + 1, used
+        if record["flag"] & DUPLICATE and not rules.keep_duplicates and (result == USED or result > FLAGGED):
+            result = FLAGGED
         fates[result] += record["start"] >= state["tally_from"]
     return _ENOUGH
 
@@ -118,15 +141,15 @@ class ReadStream:
     The file must have passed `open_alignments`. A stream belongs to the process that made it.
     """
 
-    def __init__(self, path: Path, index: Path, reference: Reference, rules: ReadRules) -> None:
-        self.path, self.rules = path, rules
+    def __init__(self, path: Path, index: Path, reference: Reference, rules: ReadRules, library: Library) -> None:
+        self.path, self.rules, self.library = path, rules, library
         self._iterator = ctypes.c_void_p()
         self._file = _handle("hts_open", os.fsencode(path), b"r")
         if not self._file or _call("hts_check_EOF", self._file, returns=ctypes.c_int) == 0:
             raise InputError(path, "it is truncated", "Copy or write it again")
         _call("hts_set_fai_filename", self._file, os.fsencode(reference.indexed_path))
         _call("hts_set_opt", self._file, _CRAM_DECODE_MD, 0)
-        _call("hts_set_opt", self._file, _CRAM_REQUIRED_FIELDS, _ALL_BUT_TAGS)
+        _call("hts_set_opt", self._file, _CRAM_REQUIRED_FIELDS, _ALL_BUT_TAGS | _TAGS * library.needs_tags)
         self._header = _handle("sam_hdr_read", self._file)
         self._index = _handle("sam_index_load2", self._file, os.fsencode(path), os.fsencode(index))
         if not (self._header and self._index):
@@ -184,8 +207,8 @@ class ReadStream:
     def fill(self, budget: int, at_least: int, at_most: int = MAX_POSITION) -> None:
         """Load until `budget` bytes are held, but with the frontier between the two positions."""
         while True:
-            limits = budget, at_least, at_most
-            status = _fill(self._source, self.rules, *limits, self._state, self._reads, self.buffer, self.fates)
+            arrays = self._state, self._reads, self.buffer, self.fates
+            status = _fill(self._source, self.rules, self.library, budget, at_least, at_most, *arrays)
             if status == bam.HUNGRY:
                 status = self._inflate()
             if status == bam.BROKEN:

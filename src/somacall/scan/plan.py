@@ -15,6 +15,7 @@ from somacall.evidence.windows import grid_of, spans_to_read
 from somacall.formats.alignments import detect_platform, find_index, open_alignments, sample_name
 from somacall.formats.contigs import match_names
 from somacall.formats.intervals import Intervals, Spans, parse_region, read_bed
+from somacall.formats.library import Library, detect_library
 from somacall.formats.outputs import check_name
 from somacall.formats.records import ReadRules
 from somacall.formats.reference import Reference
@@ -27,6 +28,7 @@ _TASK_REACH = 16_000_000  # sparse targets are gathered over at most this much o
 # A small or deep input is still cut into enough tasks for many cores, each with enough reads to repay its start.
 _ENOUGH_TASKS, _TASK_BYTES = 128, 16_000_000
 _PHASING_REACH = 32_000
+_LONGEST_PRIMER = 70  # or two that touch
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Sample:
     index: Path
     contigs: dict[str, str]  # the FASTA's name to the file's, for contigs that may hold reads
     unread: dict[str, int]  # reads on contigs that the FASTA lacks
+    library: Library
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,7 @@ class Plan:
     targets: Intervals
     resource: SiteList | None
     forced: pd.DataFrame
+    primers: Intervals | None = None
 
     @property
     def long_reads(self) -> bool:
@@ -104,12 +108,16 @@ def _cut(spans: Spans, size: int) -> list[Spans]:
     return np.split(pieces, np.flatnonzero(np.diff(-(-before // size)) + np.diff(cells * size // _TASK_REACH)) + 1)
 
 
-def _sample(file: pysam.AlignmentFile, path: Path, index: Path | None, name: str, reference: Reference) -> Sample:
+def _sample(
+    file: pysam.AlignmentFile, path: Path, index: Path | None, name: str, reference: Reference, platform: str
+) -> Sample:
     names = match_names(file.references, reference.lengths)
     counts = {row.contig: row.mapped for row in file.get_index_statistics()} if file.is_bam else {}
     contigs = {ours: theirs for theirs, ours in names.items() if counts.get(theirs, 1) or not any(counts.values())}
     unread = {contig: count for contig, count in counts.items() if count and contig not in names}
-    return Sample(name, path, index or find_index(path), contigs, unread)
+    return Sample(
+        name, path, index or find_index(path), contigs, unread, detect_library(file, PLATFORMS[platform].long_reads)
+    )
 
 
 def _name(given: str | None, option: str, file: pysam.AlignmentFile, path: Path) -> str:
@@ -121,15 +129,15 @@ def _name(given: str | None, option: str, file: pysam.AlignmentFile, path: Path)
 def _samples(settings: ScanSettings, reference: Reference) -> tuple[list[Sample], str]:
     with open_alignments(settings.tumor, reference, settings.tumor_index) as file:
         name = _name(settings.sample, "--sample", file, settings.tumor)
-        samples = [_sample(file, settings.tumor, settings.tumor_index, name, reference)]
         platform = settings.platform or detect_platform(file)
+        samples = [_sample(file, settings.tumor, settings.tumor_index, name, reference, platform)]
     if settings.normal:
         if settings.normal.samefile(settings.tumor):
             raise InputError(settings.normal, "given as both tumor and normal", "Give the matched normal's own file")
         with open_alignments(settings.normal, reference, settings.normal_index) as file:
             other = _name(settings.normal_sample, "--normal-sample", file, settings.normal)
             other = other if other != name else f"{name}_normal"
-            samples.append(_sample(file, settings.normal, settings.normal_index, other, reference))
+            samples.append(_sample(file, settings.normal, settings.normal_index, other, reference, platform))
             if not settings.platform and PLATFORMS[detect_platform(file)].long_reads != PLATFORMS[platform].long_reads:
                 cause = f"its reads are of another platform than the tumor's ({platform})"
                 raise InputError(settings.normal, cause, "Sequence both alike, or state --platform to go ahead")
@@ -147,6 +155,16 @@ def _targets(settings: ScanSettings, reference: Reference) -> Intervals:
         if not targets.size:
             raise InputError(settings.intervals, f"no interval lies in {settings.region}", "Widen or drop --region")
     return targets
+
+
+def _primers(path: Path, reference: Reference) -> Intervals:
+    primers = read_bed(path).on(reference.lengths, path)
+    if not primers.size:
+        raise InputError(path, "it holds no interval", "Give the assay's primers, or leave out --primers")
+    if np.median(np.concatenate([spans[:, 1] - spans[:, 0] for spans in primers.spans.values()])) > _LONGEST_PRIMER:
+        cause = f"most of its intervals are over {_LONGEST_PRIMER} bases long, so they are not primers"
+        raise InputError(path, cause, "Give one line for each primer; amplicons and targets go to --intervals")
+    return primers
 
 
 def make_plan(settings: ScanSettings) -> Plan:
@@ -168,4 +186,5 @@ def make_plan(settings: ScanSettings) -> Plan:
     resource = None
     if settings.germline_resource:
         resource = SiteList(settings.germline_resource, reference, targets.padded(_PHASING_REACH))
-    return Plan(settings, reference, samples, platform, targets, resource, forced)
+    primers = _primers(settings.primers, reference) if settings.primers else None
+    return Plan(settings, reference, samples, platform, targets, resource, forced, primers)

@@ -34,7 +34,7 @@ class ScannedWindow:
 class Reader:
     def __init__(self, plan: Plan) -> None:
         self.plan, self._forced = plan, ForcedSites(plan.forced, plan.reference)
-        self.streams = [ReadStream(s.path, s.index, plan.reference, plan.read_rules) for s in plan.samples]
+        self.streams = [ReadStream(s.path, s.index, plan.reference, plan.read_rules, s.library) for s in plan.samples]
 
     def close(self) -> None:
         for stream in self.streams:
@@ -44,9 +44,8 @@ class Reader:
         plan = self.plan
         for sample, stream in zip(plan.samples, self.streams, strict=True):
             stream.seek(sample.contigs.get(task.contig), spans_to_read(task.targets, plan.long_reads), task.tally_from)
-        for window in walk(
-            self.streams, plan.reference, task.contig, task.targets, plan.long_reads, plan.settings.window_bytes
-        ):
+        budget, primers = plan.settings.window_bytes, plan.primers.spans.get(task.contig) if plan.primers else None
+        for window in walk(self.streams, plan.reference, task.contig, task.targets, plan.long_reads, budget, primers):
             listed, targets, settings = self._listed(window), plan.targets.spans[task.contig], plan.settings
             sites, haplotypes = count_snps(window, listed)  # before any SNP becomes part of a longer allele
             forced = self._forced.within(window)

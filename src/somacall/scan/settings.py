@@ -16,6 +16,7 @@ class ScanSettings:
     platform: str | None = None
     assay: str = "wgs"
     intervals: Path | None = None
+    primers: Path | None = None
     region: str | None = None
     germline_resource: Path | None = None
     hotspots: Path | None = None

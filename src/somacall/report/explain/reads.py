@@ -14,11 +14,14 @@ from numpy.typing import NDArray
 from somacall.evidence import events
 from somacall.evidence.encoding import ImageShapes
 from somacall.evidence.fragments import Observations
-from somacall.evidence.layout import RANK
+from somacall.evidence.layout import LETTERS, RANK
 from somacall.evidence.loci import CandidateRule, spell
+from somacall.evidence.molecules import Copies
 from somacall.evidence.pile import Pile
+from somacall.evidence.primers import between_primers
 from somacall.formats.alignments import open_alignments
-from somacall.formats.records import FATES, REVERSE, fate
+from somacall.formats.intervals import inside
+from somacall.formats.records import DUPLEX_PARENT, DUPLICATE, FATES, FLAGGED, REVERSE, base_at, fate, query_at
 from somacall.formats.vcf import ALLELE
 from somacall.report.explain.question import Allele, Question
 from somacall.scan.alleles import suggested
@@ -132,6 +135,31 @@ def _shown_by(read: pysam.AlignedSegment, pos: int) -> str:
     return read.query_sequence[places.index(pos)] if pos in places else "a gap"
 
 
+def _base_in(copies: Copies, read: np.void, question: Question) -> str:
+    here, following = (query_at(copies.buffer, read, int(question.pos - read["start"] + step)) for step in (0, 1))
+    if here == following:
+        return "a gap"
+    code = base_at(copies.buffer, read, here)
+    return chr(LETTERS[code]) if code else question.base
+
+
+def _copies_and_primers(plan: Plan, question: Question) -> Iterator[tuple[str, str, str]]:
+    """The sample, the reason and the base of each read that passed the read rules and still does not count."""
+    pos, primers = question.pos, plan.primers.spans.get(question.chrom) if plan.primers else None
+    for scanned in _windows(plan):
+        window = scanned.alleles.window
+        if not inside(window.true_spans(window.targets), [pos])[0]:
+            continue
+        for role, copies in zip(ROLES, window.copies, strict=False):
+            rows = (copies.reads["start"] <= pos) & (pos < copies.reads["end"]) & (copies.reads["length"] > 0)
+            reads, kept = copies.reads[rows], copies.kept[rows]
+            yield from ((role, FATES[FLAGGED], _base_in(copies, read, question)) for read in reads[~kept])
+            if primers is not None:
+                firsts, lasts = between_primers(reads, primers)
+                trimmed = reads[kept & ((pos < firsts) | (pos >= lasts))]
+                yield from ((role, "primer", _base_in(copies, read, question)) for read in trimmed)
+
+
 def left_out(plan: Plan, question: Question) -> dict[str, dict[str, Counter[str]]]:
     """By sample and reason, what the reads that do not count show at the position."""
     found: dict[str, dict[str, Counter[str]]] = {}
@@ -140,6 +168,11 @@ def left_out(plan: Plan, question: Question) -> dict[str, dict[str, Counter[str]
         with open_alignments(sample.path, plan.reference, sample.index) as file:
             for read in file.fetch(contig, question.pos, question.pos + 1) if contig else ():
                 has_bases, has_qualities = read.query_length > 0, read.query_qualities is not None
-                if rule := fate(read.flag, read.mapping_quality, has_bases, has_qualities, plan.read_rules):
+                rule = fate(read.flag & ~DUPLICATE, read.mapping_quality, has_bases, has_qualities, plan.read_rules)
+                if not rule and sample.library.duplex_tags and read.has_tag("dx") and read.get_tag("dx") == -1:
+                    rule = DUPLEX_PARENT
+                if rule:
                     found[role].setdefault(FATES[rule], Counter())[_shown_by(read, question.pos)] += 1
+    for role, reason, base in _copies_and_primers(plan, question):
+        found[role].setdefault(reason, Counter())[base] += 1
     return found
