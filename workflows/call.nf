@@ -47,7 +47,7 @@ def plain(value) {
 def manifestInputs(settings, findings, outcomes, versions) {
     def roles = [
         'input', 'fasta', 'intervals', 'germline_resource', 'pon', 'pon_positions', 'hotspots', 'genotype', 'model',
-        'context_model', 'track',
+        'context_model', 'track', 'primers',
     ]
     def inputs = roles.collectMany { role ->
         pathsIn(settings[role]).collect { path -> [role: role, path: plain(path), staged: stagedName(path).toString()] }
@@ -97,7 +97,7 @@ workflow CALL {
     }
     scanning = [
         'fasta', 'intervals', 'region', 'germline_resource', 'hotspots', 'genotype', 'genotype_only', 'model',
-        'min_depth', 'min_alt', 'min_fraction', 'min_mapq',
+        'primers', 'min_depth', 'min_alt', 'min_fraction', 'min_mapq',
     ]
     SCAN(shards, run.map { settings -> arguments(settings, scanning) })
 

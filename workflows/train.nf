@@ -22,7 +22,9 @@ workflow TRAIN {
             [metaOf(sample, settings) + [cancer_type: sample.cancer_type]] + readsOf(sample) + labels
         }
     }
-    reading = ['fasta', 'intervals', 'region', 'germline_resource', 'min_depth', 'min_alt', 'min_fraction', 'min_mapq']
+    reading = [
+        'fasta', 'intervals', 'primers', 'region', 'germline_resource', 'min_depth', 'min_alt', 'min_fraction', 'min_mapq',
+    ]
     TENSORIZE(cases, arguments(settings + [images: settings['size']], reading + ['images']))
 
     examples = TENSORIZE.out.examples

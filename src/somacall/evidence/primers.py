@@ -40,12 +40,8 @@ def _cut(read: np.void, buffer: NDArray[np.uint8], first: int, last: int, trimme
     for offset in range(length):
         set_base(trimmed, read["bases"], offset, base_at(buffer, read, skipped + offset))
     copy_bytes(trimmed, read["qualities"], buffer, read["qualities"] + skipped, length)
-    read["start"], read["end"], read["n_cigar"], read["length"] = (
-        start,
-        end if operations else start,
-        operations,
-        length,
-    )
+    read["start"], read["end"] = start, end if operations else start
+    read["n_cigar"], read["length"] = operations, length
 
 
 @kernel
