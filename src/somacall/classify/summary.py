@@ -50,6 +50,11 @@ def _median_depth(bins: pd.DataFrame, column: str) -> float:
     return round(float(np.quantile(bins[column], 0.5, weights=bins["bases"], method="inverted_cdf")), 1)
 
 
+def _molecules(counts: tuple[int, int] | None, prefix: str) -> dict[str, Any]:
+    share = round(counts[1] / sum(counts), 4) if counts and counts[0] else None
+    return {f"{prefix}molecules": counts[0] if counts else None, f"{prefix}duplicate_share": share}
+
+
 def of_sample(
     evidence: Evidence, traits: SampleTraits, bins: pd.DataFrame, target_bases: int, callable_bases: int
 ) -> dict[str, Any]:
@@ -64,6 +69,8 @@ def of_sample(
         "callable_bases": callable_bases,
         "reads": evidence.reads(0),
         "normal_reads": evidence.reads(1) if evidence.paired else None,
+        **_molecules(evidence.molecules(0), ""),
+        **_molecules(evidence.molecules(1) if evidence.paired else None, "normal_"),
         "reads_outside_fasta": evidence.scan["reads_outside_fasta"],
     }
 

@@ -11,7 +11,7 @@ from somacall.kernels import inline, kernel
 
 _K = 5
 _KMERS = PILEUP_WIDTH - _K + 1
-_LONGEST_RUN = 50
+_LONGEST_RUN, _NEARBY = 50, 8
 # What the n-th copy of a k-mer takes off the entropy, on a scale where all k-mers distinct give 1.
 _COPIES = np.arange(_KMERS + 1.0)
 _ENTROPY_LOSS = np.diff(_COPIES * np.log(np.maximum(_COPIES, 1))) / (_KMERS * np.log(_KMERS))
@@ -63,6 +63,19 @@ def _repeat_beside(reference: NDArray[np.uint8], pos: int) -> tuple[int, float]:
     return best, most
 
 
+@inline
+def _repeat_nearby(reference: NDArray[np.uint8], start: int, end: int) -> float:
+    most = 1.0
+    for unit in range(1, 5):
+        pos, size = start - _NEARBY, 0
+        while size < _LONGEST_RUN and reference[pos - size - 1] == reference[pos - size - 1 + unit]:
+            size += 1
+        while pos < end + _NEARBY or 0 < size < _LONGEST_RUN:
+            size = (size + 1) * (reference[pos] == reference[pos + unit])
+            most, pos = max(most, size / unit + 1), pos + 1
+    return most
+
+
 @kernel
 def describe_context(loci: Loci, reference: NDArray[np.uint8], features: NDArray[np.void]) -> None:
     pool, copies, kmers = loci.pool, np.zeros(4**_K, np.uint8), np.empty(PILEUP_WIDTH, np.int64)
@@ -73,7 +86,7 @@ def describe_context(loci: Loci, reference: NDArray[np.uint8], features: NDArray
         rank = 3 - RANK[base] if flip else RANK[base] + 0  # now C (1) or T (3)
         before, after = RANK[reference[pos - 1]] & 3, RANK[reference[pos + max(locus["tract"], removed)]] & 3
         row["base_before"], row["base_after"] = (3 - after, 3 - before) if flip else (before + 0, after + 0)
-        row["length"] = added - removed
+        row["length"], row["repeat_nearby"] = added - removed, _repeat_nearby(reference, pos, pos + min(removed, 20))
         if is_substitution(locus):
             new = pool[locus["bases"]]
             other = 3 - RANK[new] if flip else RANK[new] + 0

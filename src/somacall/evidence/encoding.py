@@ -73,6 +73,7 @@ FEATURES = (
     Feature("low_mq_nearby", "quality", "Share of reads left out for their mapping quality, within 300 bases"),
     Feature("copy_identity", "context", "Best identity of the flanking 32 bases to a copy within 300 bases"),
     Feature("allele_in_copy", "context", "The same among copies that have the allele's base"),
+    Feature("repeat_nearby", "context", "Most copies of a unit of up to 4 bases that come within 8 bases"),
 )
 FEATURE_NAMES = tuple(feature.name for feature in FEATURES)
 N_FEATURES = len(FEATURES)

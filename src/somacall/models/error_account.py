@@ -15,7 +15,7 @@ _BASES = "ACGT"
 _DAMAGE = {"formalin": (1, 3), "oxidation": (2, 0)}  # the base and what read 1 shows; read 2 shows their complements
 _NOTABLE_DAMAGE, _NOTABLE_STUTTER, _OVERSTATED = 5e-4, 0.03, 10
 _MOTIF_RATE, _MOTIF_EXCESS, _MOTIF_ERRORS, _MOST_MOTIFS = 0.01, 10, 20, 5
-_STUTTER_LENGTHS = (6, 8, 10, 12, 14)
+_STUTTER_LENGTHS, _FEWEST_RUNS = (6, 8, 10, 12, 14), 3
 
 
 def _rounded(rate: float) -> float:
@@ -67,9 +67,10 @@ def describe_errors(cells: NDArray[np.int64], model: ErrorModel, long_reads: boo
     # Damage harms one change or two, so the median change tells of the qualities.
     stated = (bases * STATED)[..., classes.GOOD :].sum((0, 1, 3, 4, 6, 7, 8))
     overstated = np.median((seen.sum(2) / (stated + 5))[~np.eye(4, dtype=bool)]) >= _OVERSTATED
+    long_runs = ErrorCounts.of(cells).repeats[classes.repeat_class(1, 8, False) : 2 * classes.LENGTHS].sum()
     found = {
         **{name: (account[name] or 0) >= _NOTABLE_DAMAGE for name in _DAMAGE},
-        "PCR stutter": not long_reads and stutter["12"] >= _NOTABLE_STUTTER,
+        "PCR stutter": not long_reads and stutter["12"] >= _NOTABLE_STUTTER and long_runs >= _FEWEST_RUNS,
         "overstated base qualities": overstated,
         "motif errors": bool(account["motifs"]),
     }

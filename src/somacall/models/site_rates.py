@@ -81,7 +81,7 @@ def _shifted(likelihood: Floats, places: NDArray[np.intp]) -> tuple[NDArray[np.i
     stutters, score = SLIP_COPIES >= STUTTER_FROM, np.zeros(SLIPS)
     kind = (stutters * len(classes.FAMILY_NAMES) + FAMILY) * CHANGES + np.arange(SLIPS) % CHANGES
     levels = (
-        (0 * kind, 1.5, 5), (1 * stutters, 1.5, 5), (kind, 0.8, 4),
+        (1 * stutters, 1.5, 5), (kind, 0.8, 4),
         (2 * kind + (SLIP_COPIES >= _UNSTABLE_FROM), 0.5, 1.25), (np.arange(SLIPS), 0.4, 1),
     )  # fmt: skip
     for group, doubt, farthest in levels:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from somacall import __version__
 from somacall.errors import InputError
 from somacall.evidence.coverage import BIN, bin_sums, callable_runs
-from somacall.evidence.windows import Window
+from somacall.evidence.windows import Window, molecule_counts
 from somacall.formats.population import listed_in_population
 from somacall.formats.records import FATES
 from somacall.models.bundle import Bundle
@@ -38,6 +38,7 @@ class Findings:
     tables: dict[str, list[pa.Table]]
     screened_out: int
     fates: NDArray[np.int64]
+    molecules: NDArray[np.int64]  # by sample: those on the targets, and their copies
     errors: TaskErrors
 
 
@@ -87,6 +88,7 @@ def _depth_tables(window: Window, min_depth: int) -> dict[str, dict[str, Any]]:
 def _scan_task(scorer: Scorer, reader: Reader, task: Task) -> Findings:
     tables: dict[str, list[pa.Table]] = defaultdict(list)
     screened_out, errors = 0, ErrorCounter(len(reader.streams))
+    molecules = np.zeros((len(reader.streams), 2), np.int64)
 
     def add(name: str, columns: dict[str, Any]) -> None:
         if len(next(iter(columns.values()))):
@@ -94,6 +96,7 @@ def _scan_task(scorer: Scorer, reader: Reader, task: Task) -> Findings:
 
     for scanned in reader.windows(task):
         errors.count(scanned.alleles.window)
+        molecules += molecule_counts(scanned.alleles.window, reader.plan.targets.spans[task.contig])
         add("sites", scanned.sites)
         add("parts", scanned.alleles.parts)
         add("oversized", scanned.oversized)
@@ -108,7 +111,8 @@ def _scan_task(scorer: Scorer, reader: Reader, task: Task) -> Findings:
                 "candidates", batch.table(np.flatnonzero(columns["forced"] | (columns["candidate"] & ~noise)), **scores)
             )
             add("carriers", batch.carriers(np.flatnonzero(scores["pileup"] >= _PLAUSIBLE)))
-    return Findings(tables, screened_out, np.array([stream.fates for stream in reader.streams]), errors.result())
+    fates = np.array([stream.fates for stream in reader.streams])
+    return Findings(tables, screened_out, fates, molecules, errors.result())
 
 
 def _file(path: Path | None) -> dict[str, Any] | None:
@@ -118,7 +122,7 @@ def _file(path: Path | None) -> dict[str, Any] | None:
 def _describe(plan: Plan, bundle: Bundle) -> dict[str, Any]:
     """What all shards of one scan have in common."""
     settings = plan.settings
-    files = ("tumor", "normal", "fasta", "intervals", "germline_resource", "hotspots", "genotype")
+    files = ("tumor", "normal", "fasta", "intervals", "germline_resource", "hotspots", "genotype", "primers")
     return {
         "somacall": __version__,
         "samples": [sample.name for sample in plan.samples],
@@ -138,11 +142,12 @@ def _describe(plan: Plan, bundle: Bundle) -> dict[str, Any]:
 def scan(plan: Plan, bundle: Bundle, folder: Path, threads: int = 1) -> None:
     """Write the evidence tables into `folder`, which the caller stages."""
     fates, screened_out = np.zeros((len(plan.samples), len(FATES)), np.int64), 0
-    errors = no_errors(len(plan.samples))
+    errors, molecules = no_errors(len(plan.samples)), np.zeros((len(plan.samples), 2), np.int64)
     with EvidenceWriter(folder) as writer:
         for found in each_task(plan, partial(_scan_task, Scorer(bundle)), threads):
             fates, screened_out = fates + found.fates, screened_out + found.screened_out
             found.errors.add_to(errors)
+            molecules += found.molecules
             for name, tables in found.tables.items():
                 writer.add(name, tables)
         reads = [dict(zip(FATES, row, strict=True)) for row in fates.tolist()]
@@ -153,5 +158,5 @@ def scan(plan: Plan, bundle: Bundle, folder: Path, threads: int = 1) -> None:
                     "its reads have no base qualities",
                     "Align the reads from FASTQ or unaligned BAM, not FASTA",
                 )
-        tallies = {"reads": reads, "screened_out": screened_out}
+        tallies = {"reads": reads, "screened_out": screened_out, "molecules": molecules.tolist()}
         writer.finish(_describe(plan, bundle), plan.settings.shard, tallies, plan.forced, plan.targets, errors)

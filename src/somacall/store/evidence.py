@@ -75,6 +75,12 @@ class Evidence:
         tallies = [description["reads"][sample] for description in self._descriptions]
         return {fate: sum(tally[fate] for tally in tallies) for fate in tallies[0]}
 
+    def molecules(self, sample: int = 0) -> tuple[int, int] | None:
+        """Those on the targets, and the copies of them that were dropped. Format 1 did not count them."""
+        if self.outdated:
+            return None
+        return tuple(np.sum([description["molecules"][sample] for description in self._descriptions], 0).tolist())
+
     def error_counts(self) -> NDArray[np.int64]:
         """A row of cells for the tumor, and one for any normal. Format 1 has none, so they are 0."""
         totals = np.zeros((len(self.scan["samples"]), CELLS), np.int64)

@@ -126,7 +126,9 @@ class _Labeller:
         found = []
         for kind, of_kind in batch.kinds().items():
             rows = np.flatnonzero(chosen & of_kind)
-            table = pa.table(batch.table(rows, real=somatic | germline, somatic=somatic, weight=weight / kept))
+            table = pa.table(
+                batch.table(rows, real=somatic | germline, somatic=somatic, weight=weight / kept.clip(1e-9))
+            )
             examples = table.to_pandas().assign(chrom=contig, sample=self.sample, cancer_type=labels.cancer_type)
             examples["group"] = f"{contig}:" + (examples["pos"] // _GROUP_BASES).astype("str")
             images = imaged = None

@@ -15,7 +15,7 @@ from somacall.evidence.rebuilding.joining import INDEL_REACH, near_pairs
 from somacall.evidence.rebuilding.respelling import Population
 from somacall.evidence.rebuilding.seeds import Seed
 
-_WIDEST = 2 * MAX_INDEL
+_WIDEST, _WIDEST_SHORT = 2 * MAX_INDEL, 200  # on noisy reads short changes would chain without end
 _FARTHER = 300
 _FEW_CHANGES = 4  # of a haplotype; with more it is a replacement, whose pieces do not occur alone
 _RIVAL = CandidateRule(1, 2, 0.02)
@@ -67,11 +67,11 @@ def seeded(
     ]
 
 
-def _overlapping(reference: bytes, haplotypes: Iterable[Haplotype]) -> list[Region]:
+def _overlapping(reference: bytes, haplotypes: Iterable[Haplotype], widest: int) -> list[Region]:
     found: list[Region] = []
     for haplotype in sorted(haplotypes):
         start, end = haplotype[0].pos, max(change.end + slide(reference, change) for change in haplotype)
-        if found and start <= found[-1].end + INDEL_REACH and end - found[-1].start <= _WIDEST:
+        if found and start <= found[-1].end + INDEL_REACH and end - found[-1].start <= widest:
             found[-1].end = max(found[-1].end, end)
             found[-1].haplotypes.append(haplotype)
         else:
@@ -85,14 +85,14 @@ def regions(reference: bytes, haplotypes: Sequence[Haplotype]) -> list[Region]:
     Short changes compete with a long one only at its ends: inside a duplication, a read may well have both.
     """
     long = {haplotype for haplotype in haplotypes if any(change.is_long for change in haplotype)}
-    found = _overlapping(reference, long)
+    found = _overlapping(reference, long, _WIDEST)
     ends = sorted(
         (pos, number)
         for number, region in enumerate(found)
         for change in chain.from_iterable(region.haplotypes)
         for pos in (change.pos, change.end + slide(reference, change))
     )
-    for short in _overlapping(reference, set(haplotypes) - long):
+    for short in _overlapping(reference, set(haplotypes) - long, _WIDEST_SHORT):
         nearest = bisect(ends, (short.start - INDEL_REACH, -1))
         if nearest < len(ends) and ends[nearest][0] <= short.end + INDEL_REACH:
             region = found[ends[nearest][1]]

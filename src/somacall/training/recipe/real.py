@@ -1,114 +1,119 @@
-"""Real reads with variants written in. The regions leave out all that the benchmarks hold out."""
+"""Examples from real reads: a person's own alleles made rare, and the library's own errors.
 
-from dataclasses import dataclass
+The regions leave out all that the benchmarks hold out.
+"""
+
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from somacall.formats.intervals import Intervals, read_bed, write_bed
-from somacall.scan.plan import Task, make_plan
-from somacall.scan.reader import Reader
+from somacall.formats.intervals import Intervals, parse_region, read_bed, write_bed
+from somacall.formats.reference import Reference
+from somacall.presets import PLATFORMS
 from somacall.scan.settings import ScanSettings
-from somacall.scan.workers import each_task
+from somacall.simulation.counted_germline import count_germline
 from somacall.simulation.settings import Synthesis
 from somacall.simulation.synthesize import synthesize
+from somacall.simulation.thinning import thin
 from somacall.simulation.truth import write_variants
-from somacall.training.recipe.simulated import GERMLINE, PRIOR_PER_MB, mutations
+from somacall.training.recipe.complex_variants import SPACING, draw_complex
+from somacall.training.recipe.libraries import FIXED_FOLDS, Library, read_libraries
+from somacall.training.recipe.simulated import GERMLINE, PRIOR_PER_MB
 from somacall.training.tensorize import Labels, Share
 
 _GRCH37, _GRCH38 = "reference/GRCh37.20_21.fa.gz", "reference/GRCh38.partial.fa.gz"
-_HG002 = "germline_truth/HG002.GRCh38.chr20"
-_SPACING = 700
-_WEIGHTS = {"illumina": 1, "hifi": 3, "ont": 3}  # so that real reads make about a tenth of each platform's examples
-
-
-@dataclass(frozen=True)
-class Source:
-    platform: str
-    reads: str
-    fasta: str
-    region: str
-    depth: int
-    credit: str
-    truth: str | None = None  # the stem of a germline VCF and its confident BED
-
-    def folder(self, work: Path) -> Path:
-        return work / "sources" / self.reads.replace("/", "_")
-
-
-SOURCES = (
-    Source("illumina", "illumina/NA12878.deep.cram", _GRCH37, "20:10101001-10250000", 74, "NA12878, htsjdk test data"),
-    Source(
-        "hifi", "hifi/HG002.chr20.bam", _GRCH38, "chr20:8990001-9059000", 42, "HG002, DeepVariant test data", _HG002
-    ),
-    Source("hifi", "hifi/HG003.chr20.bam", _GRCH38, "chr20:8990001-9059000", 33, "HG003, DeepVariant test data"),
-    Source("hifi", "hifi/HG002.chr11.bam", _GRCH38, "chr11:1250001-1430000", 32, "HG002, longcallD test data"),
-    Source("ont", "ont/HG002.chr20.bam", _GRCH38, "chr20:5018001-5064000", 39, "HG002, DeepVariant test data", _HG002),
-    Source(
-        "ont",
-        "ont/unnamed.chr4.bam",
-        "reads/ont/unnamed.chr4.fa.gz",
-        "chr4:140530001-140600000",
-        28,
-        "igv.js test data",
-    ),
+_DEEPVARIANT = "DeepVariant test data"
+# Reads outside the libraries: file, FASTA, region, depth, person and source.
+_READS = (
+    ("illumina/NA12878.deep.cram", _GRCH37, "20:10101001-10250000", 74, "NA12878", "htsjdk test data"),
+    ("hifi/HG002.chr20.bam", _GRCH38, "chr20:8990001-9059000", 42, "HG002", _DEEPVARIANT),
+    ("hifi/HG003.chr20.bam", _GRCH38, "chr20:8990001-9059000", 33, "HG003", _DEEPVARIANT),
+    ("hifi/HG002.chr11.bam", _GRCH38, "chr11:1250001-1430000", 32, "HG002", "longcallD test data"),
+    ("ont/HG002.chr20.bam", _GRCH38, "chr20:5018001-5064000", 39, "HG002", _DEEPVARIANT),
+    ("ont/unnamed.chr4.bam", "reads/ont/unnamed.chr4.fa.gz", "chr4:140530001-140600000", 28, "igv.js", "test data"),
 )
+# A real Mb weighs as much as so many simulated ones, and half that in a hard region, of which genomes have less.
+_WEIGHTS = {"illumina": 50, "hifi": 30, "ont": 40}
+_COMPLEX_SHARE = 0.15  # of the true examples' weight
+_DOUBTFUL = (0.2, 0.35)
 
 
-def _candidates(reader: Reader, task: Task) -> list[pd.DataFrame]:
-    batches = reader.batches(task)
-    return [
-        pa.table(b.table(np.flatnonzero(b.columns["candidate"]))).to_pandas().assign(chrom=task.contig) for b in batches
-    ]
+def sources(data: Path, work: Path) -> list[Library]:
+    found = [library for library in read_libraries(data) if library.trainable]
+    for reads, fasta, region, depth, person, origin in _READS:
+        name, where = reads.replace("/", "-"), parse_region(region, Reference(data / fasta).lengths)
+        regions = work / "sources" / name / "regions.bed"
+        regions.parent.mkdir(parents=True, exist_ok=True)
+        write_bed(regions, where)
+        found.append(
+            Library(
+                name, data / "reads" / reads, None, data / fasta, regions, reads.split("/")[0], "wgs", person,
+                hard=False, tumor=False, credit=f"{person}, {origin}, {region}", kb=where.size / 1000, depth=depth,
+                consensus=False, fold=FIXED_FOLDS.get(person, 0),
+            )
+        )  # fmt: skip
+    return found
 
 
-def prepare(source: Source, data: Path, work: Path) -> None:
-    """Write the source's germline.vcf.gz and confident.bed.
-
-    Without a truth set, what looks germline at full depth is listed, so that reads can be phased, and is left
-    out of the confident regions: it is not labelled at all.
-    """
-    folder = source.folder(work)
+def prepare(source: Library, work: Path) -> None:
+    """Count the source's germline. Long reads' homopolymer errors are counted too, so `sure` lacks doubtful indels."""
+    folder = work / "sources" / source.name
     folder.mkdir(parents=True, exist_ok=True)
-    plan = make_plan(ScanSettings(data / "reads" / source.reads, data / source.fasta, region=source.region))
-    table = pd.concat(part for parts in each_task(plan, _candidates, 1) for part in parts)
-    snv, fraction = table["length"] == 0, table["fraction"]
-    slips = (table["repeat_copies"] >= 4) & ~snv & plan.long_reads
-    likely = table[(fraction >= np.where(slips, 0.6, 0.2)) | ((table["haplotype_phred"] > 25) & (fraction >= 0.15))]
-    if source.truth:
-        confident = read_bed(data / f"{source.truth}.bed").intersect(plan.targets)
-        for suffix in ("", ".tbi"):
-            (folder / f"germline.vcf.gz{suffix}").write_bytes((data / f"{source.truth}.vcf.gz{suffix}").read_bytes())
-    else:
-        confident = plan.targets.subtract(Intervals.of(likely["chrom"], likely["pos"], likely["end"]).padded(3))
-        write_variants(folder / "germline.vcf.gz", likely.sort_values("pos"), plan.reference.lengths, [])
-    write_bed(folder / "confident.bed", confident)
+    counted = count_germline(source.thinning())
+    counted.to_parquet(folder / "germline.parquet")
+    slips = (counted["repeat"] >= 4) & PLATFORMS[source.platform].long_reads
+    sure = ~slips | counted["heterozygous"] | (counted["alt_count"] >= 0.75 * counted["depth"])
+    write_variants(folder / "sure.vcf.gz", counted[sure], Reference(source.fasta).lengths, [])
+    write_variants(folder / "resource.vcf.gz", counted, Reference(source.fasta).lengths, [])
 
 
-def real_sample(data: Path, work: Path, platform: str, seed: int, folder: Path) -> tuple[ScanSettings, Labels]:
-    rng = np.random.default_rng([seed, *platform.encode()])
-    sources = [source for source in SOURCES if source.platform == platform]
-    source = sources[rng.integers(len(sources))]
-    germline, paired = source.folder(work) / "germline.vcf.gz", rng.random() < 0.3
-    depth = None if paired or rng.random() < 0.35 else rng.uniform(18, source.depth)
-    aligner = ("bwa" if platform == "illumina" else "minimap2") if rng.random() < 0.2 else None
+def _labels(source: Library, work: Path, folder: Path, method: str, true: int, share: float) -> Labels:
+    """`share` is this sample's of its source's weight."""
+    weight = share * _WEIGHTS[source.platform] / (1 + source.hard)
+    somatic = Share(weight=weight * PRIOR_PER_MB * read_bed(source.regions).size / 1e6 / max(true, 1))
+    return Labels(
+        folder / "truth.vcf.gz", (work / "sources" / source.name / "sure.vcf.gz",), cancer_type=method,
+        credit=f"Real reads, model-labelled by counting: {source.credit}", somatic_share=somatic,
+        germline_share=Share(GERMLINE.kept, weight * GERMLINE.weight), artifact_share=Share(weight=weight),
+        doubtful=_DOUBTFUL,
+    )  # fmt: skip
+
+
+def _scan(source: Library, folder: Path, resource: Path, seed: int) -> ScanSettings:
+    normal = folder / "normal.bam"
+    return ScanSettings(
+        folder / "tumor.bam", source.fasta, normal if normal.exists() else None, platform=source.platform,
+        assay=source.assay, intervals=source.regions, germline_resource=resource, sample=f"{source.name}.{seed}",
+    )  # fmt: skip
+
+
+def thinned_sample(source: Library, work: Path, seed: int, seeds: int, folder: Path) -> tuple[ScanSettings, Labels]:
+    rng = np.random.default_rng([seed, *source.name.encode()])
+    paired = seed % 4 == 3 and source.depth >= 30
+    depth = rng.uniform(0.55, 0.85) * source.depth if seed % 4 == 1 and 35 <= source.depth < 80 else None
+    settings = source.thinning(
+        spacing=300, fractions=(0.05, 0.2 if seed % 2 else 0.45), min_molecules=3, indel_share=0.6, depth=depth,
+        split=paired, compression=0, seed=1000 + seed,
+    )  # fmt: skip
+    truth = thin(settings, folder, pd.read_parquet(work / "sources" / source.name / "germline.parquet"))
+    labels = _labels(source, work, folder, "thinned", len(truth), 1 / seeds)
+    return _scan(source, folder, folder / "germline.vcf.gz", seed), labels
+
+
+def complex_sample(source: Library, work: Path, seed: int, seeds: int, folder: Path) -> tuple[ScanSettings, Labels]:
+    """It gives only true examples: its errors are those of the thinned samples."""
+    rng, reference = np.random.default_rng([seed, *source.name.encode()]), Reference(source.fasta)
+    counted = pd.read_parquet(work / "sources" / source.name / "germline.parquet")
+    resource, where = work / "sources" / source.name / "resource.vcf.gz", read_bed(source.regions)
+    variants = draw_complex(reference, where, Intervals.of(counted["chrom"], counted["pos"], counted["end"]), rng)
+    write_variants(folder / "given.vcf.gz", variants, reference.lengths, [])
+    aligner = ("bwa" if source.platform == "illumina" else "minimap2") if seed % 2 == 0 else None
     settings = Synthesis(
-        data / "reads" / source.reads, data / source.fasta, source.region, germline=germline, spacing=_SPACING,
-        fractions=(0.05, 0.25 if seed % 2 else 0.6), mutations=mutations(0, rng), depth=depth, split=paired,
-        aligner=aligner, compression=0, seed=seed,
+        source.reads, source.fasta, intervals=source.regions, variants=folder / "given.vcf.gz", fractions=(0.06, 0.5),
+        split=seed % 3 == 2, aligner=aligner, compression=0, seed=1000 + seed,
     )  # fmt: skip
     synthesize(settings, folder)
-    scan = ScanSettings(
-        folder / "tumor.bam", data / source.fasta, folder / "normal.bam" if paired else None, platform=platform,
-        region=source.region, germline_resource=germline, sample=f"real{seed}",
-    )  # fmt: skip
-    weight = _WEIGHTS[platform]
-    labels = Labels(
-        folder / "truth.vcf.gz", (germline,), source.folder(work) / "confident.bed", cancer_type="synthesized",
-        credit=f"Real reads with variants written in: {source.credit}, {source.region}",
-        somatic_share=Share(weight=weight * PRIOR_PER_MB["wgs"] * _SPACING / 1e6),
-        germline_share=Share(GERMLINE.kept, weight * GERMLINE.weight), artifact_share=Share(weight=weight),
-    )  # fmt: skip
-    return scan, labels
+    labels = _labels(source, work, folder, "written in", where.size // SPACING, _COMPLEX_SHARE / seeds)
+    return _scan(source, folder, resource, seed), replace(labels, germline_share=Share(0), artifact_share=Share(0))

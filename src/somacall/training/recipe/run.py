@@ -6,7 +6,7 @@ import os
 import tempfile
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -15,35 +15,66 @@ import click
 from somacall.models.bundle import Bundle, write_card
 from somacall.presets import PLATFORMS
 from somacall.scan.plan import make_plan
-from somacall.training.recipe.real import SOURCES, prepare, real_sample
+from somacall.training.recipe.libraries import Library
+from somacall.training.recipe.real import complex_sample, prepare, sources, thinned_sample
 from somacall.training.recipe.simulated import candidates_per_mb, simulated_sample
+from somacall.training.settings import TrainingSettings
 from somacall.training.tensorize import Share, tensorize
 
-# Samples of each origin at scale 1.
+# At scale 1: simulated samples of a platform, and samples from each of its real sources.
 SAMPLES = {
-    "illumina": {"aligned": 45, "direct": 220, "real": 70},
-    "hifi": {"aligned": 20, "direct": 120, "real": 60},
-    "ont": {"aligned": 35, "direct": 120, "real": 120},
+    "illumina": {"aligned": 20, "direct": 100, "thinned": 16, "complex": 3},
+    "hifi": {"aligned": 8, "direct": 40, "thinned": 16, "complex": 3},
+    "ont": {"aligned": 10, "direct": 50, "thinned": 48, "complex": 12},
 }
+_SMALL_KB = 5  # a smaller source has an allele or two, and gives a quarter as many samples
 # Long reads give many times more artifacts than variants.
 _ARTIFACTS_KEPT = {"illumina": 1.0, "hifi": 0.6, "ont": 0.4}
 # Lower floors send thousands of long-read indels a Mb to the networks, which do not rescue them.
 _LEAST_FLOOR = 0.002
+_FOLDED = ("illumina", "hifi")  # no Nanopore library is trained on
 
 
-def _examples(data: Path, work: Path, job: tuple[str, str, int]) -> Counter[str]:
-    platform, origin, seed = job
-    outdir = work / platform / f"{origin}{seed}"
-    if (outdir / "examples.json").exists():
+@dataclass(frozen=True)
+class _Sample:
+    platform: str
+    origin: str
+    seed: int
+    seeds: int
+    source: Library | None = None
+
+    def folder(self, work: Path) -> Path:
+        if self.source:
+            return work / self.platform / f"fold{self.source.fold}" / f"{self.source.name}.{self.origin}{self.seed}"
+        return work / self.platform / "simulated" / f"{self.origin}{self.seed}"
+
+
+def _samples(platform: str, real: list[Library], scale: float) -> list[_Sample]:
+    samples = []
+    for source in (source for source in real if source.platform == platform):
+        for origin in ("thinned", "complex"):
+            seeds = int(SAMPLES[platform][origin] * scale / (4 if source.kb < _SMALL_KB else 1))
+            samples += [_Sample(platform, origin, seed, seeds, source) for seed in range(seeds)]
+    for first, origin in ((100_000, "aligned"), (200_000, "direct")):
+        seeds = round(SAMPLES[platform][origin] * scale)
+        samples += [_Sample(platform, origin, first + seed, seeds) for seed in range(seeds)]
+    return samples
+
+
+def _examples(data: Path, work: Path, sample: _Sample) -> Counter[str]:
+    if (sample.folder(work) / "examples.json").exists():
         return Counter()
+    logging.getLogger("somacall").setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory() as scratch:
-        if origin == "real":
-            scan, labels = real_sample(data, work, platform, seed, Path(scratch))
+        if sample.source:
+            make = thinned_sample if sample.origin == "thinned" else complex_sample
+            scan, labels = make(sample.source, work, sample.seed, sample.seeds, Path(scratch))
         else:
-            scan, labels = simulated_sample(data, platform, origin == "aligned", seed, Path(scratch))
-            labels = replace(labels, artifact_share=Share(_ARTIFACTS_KEPT[platform]))
-        counts = tensorize(make_plan(scan), replace(labels, imaged=0.6), outdir)
-    return Counter({f"{platform} {origin} {name}": count for name, count in counts.items()})
+            aligned = sample.origin == "aligned"
+            scan, labels = simulated_sample(data, sample.platform, aligned, sample.seed, Path(scratch))
+            labels = replace(labels, artifact_share=Share(_ARTIFACTS_KEPT[sample.platform]), imaged=0.6)
+        counts = tensorize(make_plan(scan), labels, sample.folder(work))
+    return Counter({f"{sample.platform} {sample.origin} {name}": count for name, count in counts.items()})
 
 
 def finish_card(bundle: Bundle) -> None:
@@ -52,22 +83,12 @@ def finish_card(bundle: Bundle) -> None:
     write_card(bundle.folder, bundle.card | shipped)
 
 
-def _train(work: Path, outdir: Path, steps: int, batch_size: int, threads: int, platform: str) -> None:
+def _train(job: tuple[list[Path], Path, TrainingSettings]) -> None:
     from somacall.training.fitting import train_bundle
-    from somacall.training.settings import TrainingSettings
 
-    logging.basicConfig(format=f"%(asctime)s {platform} %(message)s")
+    logging.basicConfig(format=f"%(asctime)s {job[2].name} %(message)s", force=True)
     logging.getLogger("somacall").setLevel(logging.INFO)
-    settings = TrainingSettings(
-        name=f"somacall-{platform}",
-        steps=steps,
-        batch_size=batch_size,
-        validation_share=0.25,
-        screen_loss=0.005,
-        threads=threads,
-    )
-    bundle = train_bundle([work / platform], outdir / platform, settings)
-    finish_card(bundle)
+    finish_card(train_bundle(*job))
 
 
 @click.command()
@@ -78,37 +99,38 @@ def _train(work: Path, outdir: Path, steps: int, batch_size: int, threads: int, 
 @click.option("--platform", "platforms", type=click.Choice(list(PLATFORMS)), multiple=True, default=list(PLATFORMS))
 @click.option("--scale", type=float, default=1.0, help="Multiplies the number of samples.")
 @click.option("--steps", type=int, default=3000, help="Of each network; 0 only writes the examples.")
+@click.option("--fold-steps", type=int, default=1000, help="The same for WORK/folds, which each lack half the people.")
 @click.option("--batch-size", type=int, default=256)
 @click.option("--threads", type=int, default=os.cpu_count())
 @click.option("--outdir", type=click.Path(path_type=Path), required=True)
 def main(
-    data: Path,
-    work: Path,
-    platforms: tuple[str, ...],
-    scale: float,
-    steps: int,
-    batch_size: int,
-    threads: int,
-    outdir: Path,
-) -> None:
-    """Simulate and synthesize samples, tensorize them, and train a bundle for each platform."""
-    jobs = [
-        (platform, origin, 100_000 * (number + 1) + index)
-        for number, origin in enumerate(("aligned", "direct", "real"))
-        for platform in platforms
-        for index in range(round(SAMPLES[platform][origin] * scale))
-    ]
-    for source in SOURCES:
-        if source.platform in platforms:
-            prepare(source, data, work)
+    data: Path, work: Path, platforms: tuple[str, ...], scale: float, steps: int, fold_steps: int, batch_size: int,
+    threads: int, outdir: Path,
+) -> None:  # fmt: skip
+    """Thin real libraries and simulate samples, tensorize them, and train a bundle for each platform."""
+    real = [source for source in sources(data, work) if source.platform in platforms]
+    samples = [sample for platform in platforms for sample in _samples(platform, real, scale)]
+    for source in real:
+        prepare(source, work)
     with ProcessPoolExecutor(threads, multiprocessing.get_context("fork")) as pool:
-        counts: Counter[str] = sum(pool.map(partial(_examples, data, work), jobs), Counter())
+        counts: Counter[str] = sum(pool.map(partial(_examples, data, work), samples), Counter())
     for name in sorted(counts):
         click.echo(f"{name}: {counts[name]}")
-    with ProcessPoolExecutor(min(threads, len(platforms)), multiprocessing.get_context("spawn")) as pool:
-        list(
-            pool.map(
-                partial(_train, work, outdir, steps, batch_size, max(threads // len(platforms), 1)),
-                platforms if steps else (),
-            )
+    common = TrainingSettings(batch_size=batch_size, validation_share=0.4, threads=max(threads // len(platforms), 1))
+    jobs = [
+        ([work / platform], outdir / platform, replace(common, name=f"somacall-{platform}", steps=steps))
+        for platform in platforms
+        if steps
+    ]
+    jobs += [
+        (
+            [work / platform / "simulated", work / platform / f"fold{1 - fold}"],
+            work / "folds" / f"fold{fold}" / platform,
+            replace(common, name=f"somacall-{platform}-without-fold{fold}", steps=fold_steps),
         )
+        for platform in platforms
+        for fold in (0, 1)
+        if fold_steps and platform in _FOLDED
+    ]
+    with ProcessPoolExecutor(min(threads, max(len(jobs), 1)), multiprocessing.get_context("spawn")) as pool:
+        list(pool.map(_train, jobs))

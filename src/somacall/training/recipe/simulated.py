@@ -16,9 +16,9 @@ FASTA = "reference/GRCh37.20_21.fa.gz"
 CONTIG, FIRST, LAST = "20", 31_000_000, 51_000_000  # far from all real reads; benchmarks simulate elsewhere
 CREDIT = "Reads from `somacall simulate` on GRCh37 20:31-51 Mb, some realigned with minimap2 or BWA-MEM"
 
-# Variants are written in densely, to have many examples, and weighted down to these rates a Mb. The rates
-# are the models' prior: they decide how much evidence a call needs. Panels aim at places that mutate.
-PRIOR_PER_MB = {"wgs": 150, "exome": 150, "panel": 1000, "amplicon": 1000}
+# Variants are written in densely, to have many examples, and weighted down to this rate a Mb. It is the prior at
+# which the models give their odds, and calling replaces it with the sample's.
+PRIOR_PER_MB = 150
 GERMLINE = Share(kept=0.12, weight=0.02)
 _WRITTEN_PER_MB = {"wgs": 700, "exome": 700, "panel": 5000, "amplicon": 5000}
 _ASSAYS = {
@@ -39,10 +39,7 @@ def mutations(per_mb: float, rng: np.random.Generator) -> Mutations:
 def candidates_per_mb() -> dict[str, dict[str, float]]:
     """The prior by assay and kind: the shares of `mutations`, of which four in five have a candidate's reads."""
     shares = {"snv": 0.64, "indel": 0.39}
-    return {
-        assay: {kind: round(0.8 * share * rate) for kind, share in shares.items()}
-        for assay, rate in PRIOR_PER_MB.items()
-    }
+    return dict.fromkeys(_DEPTHS, {kind: round(0.8 * share * PRIOR_PER_MB) for kind, share in shares.items()})
 
 
 def simulated_sample(data: Path, platform: str, aligned: bool, seed: int, folder: Path) -> tuple[ScanSettings, Labels]:
@@ -83,6 +80,6 @@ def simulated_sample(data: Path, platform: str, aligned: bool, seed: int, folder
         )
     labels = Labels(
         folder / "truth.vcf.gz", (folder / "germline.vcf.gz",), cancer_type="simulated", credit=CREDIT,
-        somatic_share=Share(weight=PRIOR_PER_MB[assay] / _WRITTEN_PER_MB[assay]), germline_share=GERMLINE,
+        somatic_share=Share(weight=PRIOR_PER_MB / _WRITTEN_PER_MB[assay]), germline_share=GERMLINE,
     )  # fmt: skip
     return scan, labels
