@@ -39,7 +39,7 @@ def mutations(per_mb: float, rng: np.random.Generator) -> Mutations:
 def candidates_per_mb() -> dict[str, dict[str, float]]:
     """The prior by assay and kind: the shares of `mutations`, of which four in five have a candidate's reads."""
     shares = {"snv": 0.64, "indel": 0.39}
-    return dict.fromkeys(_DEPTHS, {kind: round(0.8 * share * PRIOR_PER_MB) for kind, share in shares.items()})
+    return {assay: {kind: round(0.8 * share * PRIOR_PER_MB) for kind, share in shares.items()} for assay in _DEPTHS}
 
 
 def simulated_sample(data: Path, platform: str, aligned: bool, seed: int, folder: Path) -> tuple[ScanSettings, Labels]:
