@@ -8,7 +8,7 @@ from somacall.training.examples import ExampleWriter
 
 
 def made_up_table(count, seed, kind="snv", real_share=0.3):
-    """Every feature is noise, and eight of them lean towards the label."""
+    """Every feature is noise, and eight of them lean towards the label, as the count odds do."""
     random = np.random.default_rng(seed)
     real = random.random(count) < real_share
     table = pd.DataFrame(random.standard_normal((count, len(FEATURE_NAMES)), np.float32), columns=FEATURE_NAMES)
@@ -26,6 +26,8 @@ def made_up_table(count, seed, kind="snv", real_share=0.3):
         weight=1.0,
         sample=f"sample{seed}",
         cancer_type="toy",
+        count_odds=random.normal(4 + 0.7 * real).astype(np.float32),
+        expected_errors=np.float32(0.1),
     )
 
 

@@ -96,7 +96,8 @@ def tumor_only(folder: Path) -> None:
 
 
 def self_calibration(folder: Path) -> None:
-    row("8 Mb at 50x", "F1 without", "F1 with", "Used", "False calls without", "With")
+    """The sample's own errors and mutation rate, against the platform's and the model's."""
+    row("8 Mb at 50x", "F1 without", "F1 with", "Found", "False calls without", "With")
     cases = {
         "illumina, clean": {},
         "illumina, oxidative G>T": {"oxidation": 0.03},
@@ -118,7 +119,7 @@ def self_calibration(folder: Path) -> None:
         run("classify", evidence=folder / "calls.evidence", fasta=GRCH37, no_self_calibration=True, outdir=folder)
         plain = tally(score(folder, GRCH37))
         false = (counts["snv", "FP"] + counts["indel", "FP"] for counts in (plain, calibrated))
-        row(name, f1(plain)[:5], f1(calibrated)[:5], summary["calibration"]["used"], *false)
+        row(name, f1(plain)[:5], f1(calibrated)[:5], ", ".join(summary["errors"]["found"]) or "nothing", *false)
 
 
 if __name__ == "__main__":

@@ -143,6 +143,8 @@ class Tiling:
                     writer.add(
                         table_name, [pa.table(columns | moved | {"chrom": pa.repeat(contig, len(table))}, table.schema)]
                     )
-            tallies = {"reads": [source.reads()], "screened_out": source.screened_out * self.copies * self.contigs}
+            times = self.copies * self.contigs
+            tallies = {"reads": [source.reads()], "molecules": [source.molecules()]}
+            tallies["screened_out"] = source.screened_out * times
             scan, forced = source.scan | {"contigs": self.lengths}, source.read("forced").iloc[:0]
-            writer.finish(scan, (1, 1), tallies, forced, Intervals.whole(self.lengths))
+            writer.finish(scan, (1, 1), tallies, forced, Intervals.whole(self.lengths), source.error_counts() * times)

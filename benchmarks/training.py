@@ -34,7 +34,8 @@ def training_rate(found, kind, name, device, resident, steps, scratch):
         features = table[list(FEATURE_NAMES)].to_numpy()
         loader = Loader(found.pileups, table["pileup_row"].to_numpy(), features, label, device, resident)
     batch = (1024 if device.type == "cuda" else 256) // (4 if name == "image" else 1)
-    network, checkpoint = build_network(kind, name, Size(), ImageShapes()), scratch / f"{kind}{name}{resident}"
+    network = build_network(kind, name, Size(), ImageShapes(), len(FEATURE_NAMES))
+    checkpoint = scratch / f"{kind}{name}{resident}"
     descent = Descent(network, loader, Schedule(steps, batch, 1e-3, None, 1), checkpoint, negated=False)
     start = time.process_time()
     progress = descent.run(Sampler(label, np.ones(len(label))), np.arange(8))

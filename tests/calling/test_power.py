@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from somacall.classify.detection import ACCEPTANCE, Acceptance, detection_limit, enough_reads
+from somacall.classify.detection import DEPTHS, Acceptance, Detection, detection_limit, enough_reads
 from somacall.classify.power import Sample, detection_power, kept_as_somatic
 from somacall.evidence.loci import CandidateRule
 from somacall.formats.intervals import Intervals
@@ -13,19 +13,22 @@ from somacall.formats.intervals import Intervals
 RULE = CandidateRule(4, 3, 0.05)
 LENGTHS = {"1": 10_000, "X": 10_000}
 NO_HOTSPOTS = pd.DataFrame({"chrom": "1", "pos": [0], "ref": "A", "alt": "C", "depth": 0})[:0]
+BARS = np.linspace(2, 6, 5)  # the molecules that five sites need at a depth of 50
+ACCEPTANCE = Acceptance(np.outer(BARS, (DEPTHS / 50) ** 0.4), ceiling=0.97, efficiency=0.9)
+DETECTION = Detection(RULE, *[{"snv": ACCEPTANCE, "indel": ACCEPTANCE}] * 2)
 
 
 @pytest.mark.parametrize(("depth", "fraction"), [(3, 1.0), (12, 0.3), (40, 0.1), (200, 0.06), (5000, 0.1)])
 def test_the_chance_equals_that_of_drawn_reads(depth, fraction):
-    rng, acceptance = np.random.default_rng(1), Acceptance(4, 0.4, 0.2, 1, 0.9)
+    rng = np.random.default_rng(1)
     reads = rng.binomial(depth, fraction * 0.9, 50_000)
-    bar = 4 * (depth / 50) ** 0.4 * np.exp(rng.logistic(0, 0.2, len(reads)))
+    bar = np.rint(rng.choice(BARS, len(reads)) * (depth / 50) ** 0.4)
     passed = (reads >= bar) & (reads >= 3) & (reads >= 0.05 * depth) & (depth >= 4)
-    assert enough_reads([depth], fraction, RULE, acceptance)[0] == pytest.approx(passed.mean(), abs=0.02)
+    assert enough_reads([depth], fraction, RULE, ACCEPTANCE)[0] == pytest.approx(passed.mean(), abs=0.02)
 
 
 def test_the_detection_limit_is_where_the_chance_reaches_95_percent():
-    acceptance, depths = ACCEPTANCE["illumina"]["snv"], [0, 30, 100, 1000]
+    acceptance, depths = ACCEPTANCE, [0, 30, 100, 1000]
     limits = detection_limit(depths, RULE, acceptance)
     assert np.isnan(limits[0]) and limits[1] > limits[2] > limits[3] > 0.05
     assert (enough_reads(depths[1:], limits[1:], RULE, acceptance) >= 0.95).all()
@@ -35,7 +38,7 @@ def test_the_detection_limit_is_where_the_chance_reaches_95_percent():
 def test_gains_dilute_a_mutation_and_a_single_x_does_not():
     segments = pd.DataFrame({"chrom": "1", "start": [0, 5000], "copy_number": [2.0, 6.0]})
     hotspots = pd.DataFrame({"chrom": ["1", "1", "X", "1"], "pos": [10, 6000, 10, 20], "ref": "A", "alt": "C"})
-    sample = Sample("hifi", RULE, LENGTHS, 0.5, segments, "XY")
+    sample = Sample(DETECTION, LENGTHS, 0.5, segments, "XY")
     bins = pd.DataFrame({"chrom": "1", "start": [0], "bases": 1000, "tumor_depth": 0.0})[:0]
     power = detection_power(
         sample, bins, Intervals({}), Intervals.whole(LENGTHS), hotspots.assign(depth=[20, 20, 20, 0])
@@ -52,9 +55,9 @@ def test_targets_and_what_was_not_assessed(tmp_path, purity):
     bins = pd.DataFrame(
         {"chrom": "1", "start": [0, 1000, 3000], "bases": [500, 1000, 100], "tumor_depth": [300, 150, 5]}
     )
-    power = detection_power(Sample("illumina", RULE, LENGTHS, purity, kept=0.9), bins, covered, targets, NO_HOTSPOTS)
+    power = detection_power(Sample(DETECTION, LENGTHS, purity, kept=0.9), bins, covered, targets, NO_HOTSPOTS)
     assert power.targets["assessed"].tolist() == pytest.approx([2 / 3, 1, 0])
-    ceiling = 0.9 * ACCEPTANCE["illumina"]["snv"].ceiling
+    ceiling = 0.9 * ACCEPTANCE.ceiling
     assert power.targets["snv_power"].tolist() == pytest.approx([2 / 3 * ceiling, 0.03, 0], abs=0.04)
     power.write(tmp_path, "s")
     weak = "1\t3000\t3100\tlow_power\n" if purity else ""
@@ -65,7 +68,7 @@ def test_targets_and_what_was_not_assessed(tmp_path, purity):
 def test_a_target_within_the_callable_bases_has_their_depth():
     bins = pd.DataFrame({"chrom": "X", "start": [0], "bases": 1000, "tumor_depth": 30.0})
     covered, target = Intervals.of("X", [0, 700], [300, 1000]), Intervals.of("X", 100, 150)
-    power = detection_power(Sample("ont", RULE, LENGTHS), bins, covered, target, NO_HOTSPOTS)
+    power = detection_power(Sample(DETECTION, LENGTHS), bins, covered, target, NO_HOTSPOTS)
     assert power.targets["depth"].tolist() == [50]
 
 

@@ -6,12 +6,14 @@ from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassif
 
 from benchmarks.made_up_examples import made_up_table
 from somacall.evidence.encoding import FEATURE_NAMES
-from somacall.models.final import INPUTS, SCORES, forest_inputs, sample_medians
+from somacall.models.final import SCORES, forest_inputs, input_names, sample_medians
 from somacall.models.forests import ForestSettings, Labelled, fit_forest, fit_screen, information_gain
 from somacall.models.logistic import fit_logistic
 from somacall.models.odds import expit, logit
 from somacall.models.prior import KNOTS, fit_prior, posterior
 from somacall.models.trees import Trees, filled
+
+INPUTS = input_names(FEATURE_NAMES)
 
 
 def awkward_matrix(seed, count):
@@ -72,7 +74,9 @@ def test_information_gain_is_in_bits_about_balanced_classes():
     random = np.random.default_rng(2)
     label = random.random(4000) < 0.2
     matrix = np.column_stack([label, label ^ (random.random(4000) < 0.11), random.random(4000)])
-    assert information_gain(Labelled(matrix, label, np.ones(4000), label)) == pytest.approx([1, 0.5, 0], abs=0.04)
+    assert information_gain(Labelled(matrix, label, np.ones(4000), label, "abc")) == pytest.approx(
+        [1, 0.5, 0], abs=0.04
+    )
 
 
 def test_the_screen_cuts_between_the_right_values_and_is_calibrated_to_the_weights():
@@ -82,7 +86,7 @@ def test_the_screen_cuts_between_the_right_values_and_is_calibrated_to_the_weigh
     label = random.random(len(matrix)) < np.select(
         [matrix[:, column] == 2, np.isnan(matrix[:, column])], [0.9, 0.5], 0.1
     )
-    trees = fit_screen(Labelled(matrix, label, np.where(label, 1.0, 3.0), label), ForestSettings())
+    trees = fit_screen(Labelled(matrix, label, np.where(label, 1.0, 3.0), label, FEATURE_NAMES), ForestSettings())
     matrix[:4, column] = np.nan, 1, 2, 30
     assert expit(trees.score(matrix[:4])) == pytest.approx([0.25, 0.036, 0.75, 0.036], abs=0.03)
 
@@ -94,19 +98,19 @@ def scored(count, seed):
     table = table.assign(**dict(zip(SCORES, seen, strict=True)))
     table["negational"] = 1 - table["negational"]
     table.loc[random.random(count) < 0.5, "image"] = np.nan
-    return table, forest_inputs(table, sample_medians(table))
+    return table, forest_inputs(table, sample_medians(table), FEATURE_NAMES)
 
 
 def test_the_forest_is_calibrated_to_the_weights_and_beats_the_networks():
     table, inputs = scored(12_000, 3)
-    examples = Labelled(inputs, table["real"].to_numpy(), np.ones(len(table)), table["group"].to_numpy())
+    examples = Labelled(inputs, table["real"].to_numpy(), np.ones(len(table)), table["group"].to_numpy(), INPUTS)
     # The cap drops artifacts, and only their weights tell of it.
     fit = fit_forest(examples, ForestSettings(trees=15, folds=3, max_examples=4000))
     assert len(fit.examples.label) < 4300
     table, inputs = scored(20_000, 4)
     for hidden in (False, True):
         inputs[:, INPUTS.index("image")] += np.nan if hidden else 0
-        probability = fit.forest.probability(inputs)
+        probability = expit(fit.forest.log_odds(inputs))
         middle = (probability > 0.05) & (probability < 0.95)
         assert probability[middle].mean() == pytest.approx(table["real"][middle].mean(), abs=0.07)
         assert probability.max() > 0.9999
@@ -115,13 +119,24 @@ def test_the_forest_is_calibrated_to_the_weights_and_beats_the_networks():
     assert fit.metrics["image_ablation"]["with"]["log_loss"] < fit.metrics["image_ablation"]["without"]["log_loss"]
 
 
+def test_the_cost_of_a_miss_moves_the_trees_and_not_only_the_blend():
+    table, inputs = scored(1500, 3)
+    examples = Labelled(inputs, table["real"].to_numpy(), np.ones(len(table)), table["group"].to_numpy(), INPUTS)
+    unseen = scored(1000, 4)[1]
+    lax, usual, eager = (
+        fit_forest(examples, ForestSettings(trees=10, folds=2, miss_cost=cost)).forest.trees.score(unseen).mean()
+        for cost in (0.05, 1, 20)
+    )
+    assert 1.1 * lax < usual < eager / 1.1
+
+
 def test_folds_never_split_a_group():
     """A label that is a property of the group can be learned only by leaking."""
     table, inputs = scored(2000, 5)
     group = np.arange(2000) // 20
     label = (np.random.default_rng(5).random(100) < 0.5)[group]
     inputs[:, :20] = np.random.default_rng(6).normal(size=(100, 20))[group]
-    fit = fit_forest(Labelled(inputs, label, np.ones(len(table)), group), ForestSettings(trees=20, folds=3))
+    fit = fit_forest(Labelled(inputs, label, np.ones(len(table)), group, INPUTS), ForestSettings(trees=20, folds=3))
     assert fit.metrics["out_of_bag_error"] < 0.02
     assert fit.metrics["cross_validated"]["votes"]["roc_auc"] < 0.7
 

@@ -2,37 +2,57 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from somacall.models.mutation_rate import Rate, at_rates, fit_rates
+from somacall.models.mutation_rate import CLASSES, REFERENCE_PER_MB, classes_of, fit_factors, rates_per_mb
 
-EXPECTED = {"snv": 1000, "indel": 500}
-
-
-def snvs(counts):
-    return pd.DataFrame({"length": 0, "alt_count": counts})
+GIVEN_AT = rates_per_mb(REFERENCE_PER_MB)
+REPEAT_INDEL = {"length": -1, "repeat_copies": 12}
 
 
-@pytest.mark.parametrize("real", [200, 1000, 2500])
+def alleles(count, spacing=1000, **columns):
+    plain = {"chrom": "1", "pos": spacing * np.arange(count), "length": 0, "repeat_copies": 0, "fraction": 0.1}
+    return pd.DataFrame(plain | columns)
+
+
+def rates(table, log_odds=20, megabases=10, stands_for=1):
+    """Mutations a Mb by class, where a usual tumor has 10 in all."""
+    factors = fit_factors(table, np.full(len(table), log_odds, float), stands_for, megabases, GIVEN_AT, 10)
+    return dict(zip(CLASSES, factors * GIVEN_AT, strict=True))
+
+
+def test_alleles_fall_in_the_classes_that_name_them():
+    kinds = {"length": [0, 0, 2, -1, -1], "repeat_copies": [12, 0, 4, 5, 20], "fraction": [0.1, 0.2, 0.1, 0.1, 0.5]}
+    named = [CLASSES[number] for number in classes_of(alleles(5, **kinds))]
+    assert named == ["snv low", "snv high", "indel low", "repeat indel low", "repeat indel high"]
+
+
+@pytest.mark.parametrize("real", [100, 400, 2000])
 def test_the_rate_is_found_among_errors(real):
-    """Log likelihood ratios are normal, and the model expects 1,000 real alleles among 20,000 errors."""
+    """Log likelihood ratios are normal, and the odds are those of the model's rate in 10 Mb with 20,000 errors."""
     rng = np.random.default_rng(real)
-    ratios = np.exp(np.concatenate([rng.normal(4.5, 3, real), rng.normal(-4.5, 3, 20_000)]))
-    rates = fit_rates(snvs(np.full(len(ratios), 10)), ratios / (ratios + 20), 1, EXPECTED, 0.04)
-    assert (rates["snv"].factor, rates["indel"].factor) == (pytest.approx(real / 1000, rel=0.2), 0.04)
+    ratios = np.concatenate([rng.normal(4.5, 3, real), rng.normal(-4.5, 3, 20_000)])
+    found = rates(alleles(len(ratios)), ratios + np.log(10 * GIVEN_AT[0] / 20_000))
+    assert found["snv low"] == pytest.approx(real / 10, rel=0.3)
 
 
-@pytest.mark.parametrize("errors", [0, 5000])
-def test_a_heap_of_coinciding_errors_is_levelled_and_subclones_are_not(errors):
-    rng = np.random.default_rng(1)
-    real = rng.binomial(50, 0.04 / rng.uniform(0.1, 1, 800))  # the tail of neutral evolution
-    real = real[real >= 3]
-    table = snvs(np.concatenate([real, rng.choice([3, 4], errors, p=[0.9, 0.1])]))
-    probability = np.where(table["alt_count"] > 4, 0.99, 0.85)
-    rates = fit_rates(table, probability, 1, EXPECTED, 0.04)
-    passed = at_rates(table, probability, rates, np.zeros(len(table), bool)) > 0.5
-    assert passed[: len(real)][real > (4 if errors else 0)].all() and not passed[len(real) :].any()
+def test_a_small_target_keeps_the_usual_rate_and_a_large_quiet_one_has_a_floor():
+    assert sum(rates(alleles(0), megabases=0.001).values()) == pytest.approx(10, rel=0.05)
+    assert sum(rates(alleles(0), megabases=3000).values()) == pytest.approx(1, rel=0.05)
 
 
-def test_a_driver_is_never_lowered():
-    table, exempt = pd.DataFrame({"length": [0, 0, 1, 1], "alt_count": 5}), np.array([False, True, False, True])
-    rates = {"snv": Rate(0.25), "indel": Rate(3)}
-    assert at_rates(table, np.full(4, 0.5), rates, exempt).tolist() == [0.2, 0.5, 0.75, 0.75]
+def test_neither_one_allele_nor_one_cluster_is_evidence_for_itself():
+    none = rates(alleles(0), megabases=0.03)
+    assert rates(alleles(1), megabases=0.03) == none
+    assert rates(alleles(20, spacing=10), megabases=0.03) == pytest.approx(none, rel=0.01)
+    assert rates(alleles(20), megabases=0.03)["snv low"] > 20 * none["snv low"]
+
+
+def test_an_unstable_tumor_raises_its_repeat_indels_most():
+    quiet = rates(alleles(50))
+    unstable = rates(pd.concat([alleles(50), alleles(500, chrom="2", **REPEAT_INDEL)]))
+    gains = {name: unstable[name] / quiet[name] for name in CLASSES}
+    assert unstable["repeat indel low"] == pytest.approx(50, rel=0.2)
+    assert gains["repeat indel low"] > 100 and gains["snv low"] < 3
+
+
+def test_a_drawn_row_stands_for_those_left_out():
+    assert rates(alleles(100), stands_for=8) == pytest.approx(rates(alleles(800)), rel=0.01)

@@ -12,6 +12,8 @@ from somacall.training.examples import ExampleFolders, ExampleWriter
 from somacall.training.loading import Loader
 from somacall.training.settings import TrainingSettings
 from somacall.training.splits import FIT, TEST, VALIDATION, split
+from tests.builders import Genome
+from tests.calling.conftest import run
 
 
 def numbered(folder, first):
@@ -69,6 +71,24 @@ def test_examples_that_do_not_fit_are_refused(tmp_path):
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"encoder": 0}))
     with pytest.raises(InputError, match="made for encoder 0"):
         ExampleFolders([ont])
+
+
+def test_hard_negatives_are_all_kept_and_weigh_more(tmp_path):
+    genome = Genome(tmp_path)
+    true, hard, _ = snvs = [genome.snv(pos) for pos in (1000, 1300, 1600)]
+    inputs = ["--tumor", genome.bam(genome.tiling(900, 1700, 40, [(snvs, 0.3)])), "--fasta", genome.fasta]
+    inputs += ["--truth", genome.vcf([true], "truth.vcf"), "--germline", genome.vcf([genome.snv(50)]), "--threads", 1]
+    named = ["--hard-negatives", genome.vcf([true, hard], "hard.vcf")]
+
+    def examples(name, *options):
+        run("tensorize", *inputs, *options, "--outdir", tmp_path / name)
+        table = ExampleFolders([tmp_path / name]).read("snv").table
+        assert np.isfinite(table[["count_odds", "expected_errors"]]).all(axis=None)
+        return list(zip(table["real"], table["weight"], strict=True))
+
+    assert examples("plain") == [(True, 1), (False, 1), (False, 1)]
+    assert examples("named", *named) == [(True, 1), (False, 10), (False, 1)]
+    assert examples("only", *named, "--keep-artifacts", 1e-6) == [(True, 1), (False, 10)]
 
 
 def test_the_split_keeps_groups_whole_holds_out_contigs_and_caps_types():

@@ -18,9 +18,10 @@ from somacall.errors import InputError
 from somacall.evidence.encoding import FEATURE_NAMES, FLANK, KINDS, PAPER_IMAGES, ImageShapes
 from somacall.models.attribution import image_attribution, pileup_attribution
 from somacall.models.bundle import load_bundle
-from somacall.models.final import real_probability, sample_medians
+from somacall.models.final import model_log_odds, sample_medians
 from somacall.models.metrics import measure
 from somacall.models.networks import build_network
+from somacall.models.odds import expit
 from somacall.models.scoring import Scorer
 from somacall.models.sizes import SIZES, Size
 from somacall.models.weights import load_network
@@ -29,6 +30,7 @@ from somacall.training.examples import ExampleFolders
 from somacall.training.fitting import train_bundle
 from somacall.training.loading import Loader
 from somacall.training.settings import TrainingSettings
+from somacall.training.splits import FIT, split
 
 TINY = Size(((8, 2, 1),), 1, 11, (8,), (32,), 2, ((4,), (8,)), (4,), ((8,),), (8,))
 SHAPES = ImageShapes((8, 8), (8, 10))
@@ -64,7 +66,7 @@ def test_the_cascade_learns_and_each_stage_adds_to_the_last(bundle, unseen, kind
     table = table.assign(screen=scorer.screen(kind, features), image=np.float32("nan"))
     table[["affirmative", "negational", "pileup"]] = scorer.pileup(kind, pileups, features)
     table.loc[table["imaged"], "image"] = scorer.image(kind, images)
-    table["final"] = real_probability(bundle, table, sample_medians(table))
+    table["final"] = expit(model_log_odds(bundle, table, sample_medians(table)))
     found = {name: measure(table["real"], table[name], None) for name in ("screen", "negational", "pileup", "final")}
     assert found["final"]["roc_auc"] > found["screen"]["roc_auc"] > 0.85
     assert found["negational"]["roc_auc"] < 0.15
@@ -72,7 +74,7 @@ def test_the_cascade_learns_and_each_stage_adds_to_the_last(bundle, unseen, kind
     imaged = table[table["imaged"]]
     assert measure(imaged["somatic"], imaged["image"], None)["roc_auc"] > 0.9
     skipped = table.assign(pileup=np.nan)
-    assert (real_probability(bundle, skipped, sample_medians(table)) == table["screen"]).all()
+    assert expit(model_log_odds(bundle, skipped, sample_medians(table))) == pytest.approx(table["screen"], abs=1e-5)
     metrics = bundle.card["metrics"][kind]
     assert metrics["screen"]["share_under_floor"]["real"] <= 0.002
     assert metrics["held_out_contigs"]["final"]["roc_auc"] > 0.9
@@ -116,7 +118,7 @@ def test_attributions_point_at_the_signal(bundle, unseen):
 
 
 def test_fine_tuning_starts_from_the_bundle_and_keeps_what_it_has_no_examples_for(bundle, tmp_path):
-    examples = write_made_up(tmp_path / "examples", 500, 5, kinds=["snv"])
+    examples = write_made_up(tmp_path / "examples", 5000, 5, kinds=["snv"])
     options = {"examples": examples, "fine-tune": bundle.folder, "outdir": tmp_path / "tuned", "threads": 1}
     options |= {"steps": 10, "batch-size": 32, "trees": 10}
     command.main(["train", *(f"--{name}={value}" for name, value in options.items())], standalone_mode=False)
@@ -131,6 +133,20 @@ def test_fine_tuning_starts_from_the_bundle_and_keeps_what_it_has_no_examples_fo
         train_bundle([write_made_up(tmp_path / "ont", 5, 1, platform="ont")], tmp_path, SETTINGS, bundle.folder)
 
 
+@pytest.mark.parametrize("everywhere", [False, True], ids=["in_the_fitted_groups", "everywhere"])
+def test_fine_tuning_on_shuffled_labels_is_refused(bundle, tmp_path, caplog, everywhere):
+    examples = write_made_up(tmp_path / "examples", 1000, 5, kinds=["snv"])
+    shard = examples / "snv-00000.parquet"
+    table = pd.read_parquet(shard)
+    rows = (split(table, SETTINGS)["role"] == FIT).sort_index() | everywhere
+    table.loc[rows, "real"] = np.random.default_rng(0).permutation(table.loc[rows, "real"])
+    table.to_parquet(shard)
+    with pytest.raises(InputError, match="no bundle was written"):
+        train_bundle([examples], tmp_path / "out", replace(SETTINGS, learning_rate=0.1), bundle.folder)
+    assert not (tmp_path / "out/card.json").exists()
+    assert "Too few held-out snv examples" in caplog.text
+
+
 def test_a_stopped_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
     found = ExampleFolders([write_made_up(tmp_path, 100, 1)]).read("snv")
     label, features = found.table["real"].to_numpy(), found.table[list(FEATURE_NAMES)].to_numpy()
@@ -138,7 +154,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
 
     def descend(checkpoint, seed):
         torch.manual_seed(seed)
-        network = build_network("snv", "negational", TINY, None)
+        network = build_network("snv", "negational", TINY, None, len(FEATURE_NAMES))
         network.standardizer.adapt(features, rescale=True)
         descent = Descent(network, loader, Schedule(20, 16, 0.01, None, 1), tmp_path / checkpoint, negated=True)
         return descent.run(Sampler(label, np.ones(100)), np.arange(50)).curve, network.state_dict()
@@ -190,12 +206,12 @@ def test_a_bundle_that_does_not_fit_is_refused(bundle, tmp_path, change, cause):
 
 
 def test_calling_imports_no_training_library():
-    modules = ", ".join(f"somacall.models.{name}" for name in ("scoring", "final", "calibration"))
+    modules = ", ".join(f"somacall.models.{name}" for name in ("scoring", "final", "count_odds", "mutation_rate"))
     check = f"import sys, {modules}; sys.exit(bool({{'torch', 'sklearn', 'onnxruntime'}} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
 
 
 def test_the_paper_size_reaches_varnets_network():
     with torch.device("meta"):
-        network = build_network("snv", "image", SIZES["paper"], PAPER_IMAGES)
+        network = build_network("snv", "image", SIZES["paper"], PAPER_IMAGES, len(FEATURE_NAMES))
     assert sum(weights.numel() for weights in network.parameters()) == pytest.approx(3.5e6, rel=0.1)

@@ -5,8 +5,9 @@ from benchmarks.forest import made_up_candidates, write_calls, write_evidence
 from somacall.cli.main import somacall as command
 from somacall.errors import InputError
 from somacall.models.bundle import load_bundle
-from somacall.models.final import real_probability, sample_medians
+from somacall.models.final import model_log_odds, sample_medians
 from somacall.models.metrics import measure
+from somacall.models.odds import expit
 
 
 @pytest.fixture(scope="module")
@@ -21,20 +22,48 @@ def forest(outdir, *samples, more=()):
     return load_bundle(outdir, "illumina")
 
 
+def real_probability(bundle, table):
+    return expit(model_log_odds(bundle, table, sample_medians(table)))
+
+
 def test_the_forest_learns_what_the_networks_miss_and_only_it_changes(tmp_path, shipped):
     samples = [write_evidence(tmp_path / f"s{seed}", made_up_candidates(800, seed, 0.3), shipped) for seed in (1, 2)]
     new = forest(tmp_path / "new", *samples, more=["--group-by", "sample"])
     assert new.scan_checksum == shipped.scan_checksum and new.checksum != shipped.checksum
     assert new.card["checksums"]["indel.forest.safetensors"] == shipped.card["checksums"]["indel.forest.safetensors"]
     unseen = made_up_candidates(1000, 3, 0.3)
-    probability = real_probability(new, unseen, sample_medians(unseen))
+    probability = real_probability(new, unseen)
     assert measure(unseen["real"], probability, None)["roc_auc"] > 0.82
     metrics = new.card["metrics"]["snv"]["forest"]
     assert metrics["folds"] == 2 and metrics["cross_validated"]["final"]["kappa"] > 0.4
     assert {"alt_bq", "bq_z", "confirmed"} < set(list(metrics["information_gain"])[:10])
     assert (new.folder / "forest_curves.png").stat().st_size > 0
-    eager = forest(tmp_path / "eager", *samples, more=["--miss-cost", 10])
-    assert real_probability(eager, unseen, sample_medians(unseen)).mean() > probability.mean() + 0.2
+    eager = forest(tmp_path / "eager", *samples, more=["--group-by", "sample", "--miss-cost", 10])
+    assert real_probability(eager, unseen).mean() > probability.mean() + 0.2
+
+
+@pytest.fixture(scope="module")
+def good(tmp_path_factory, shipped):
+    """A bundle whose forest has learned the made-up chemistry."""
+    folder = tmp_path_factory.mktemp("good")
+    return forest(folder / "bundle", write_evidence(folder / "many", made_up_candidates(4000, 1, 0.3), shipped))
+
+
+@pytest.mark.parametrize(("count", "shuffled"), [(80, False), (1000, True)], ids=["few", "shuffled"])
+def test_a_worse_forest_is_refused(tmp_path, good, caplog, count, shuffled):
+    table = made_up_candidates(count, 2, 0.3)
+    if shuffled:
+        table["real"] = np.random.default_rng(0).permutation(table["real"])
+    with pytest.raises(InputError, match="no bundle was written"):
+        forest(tmp_path / "new", write_evidence(tmp_path / "s", table, good), more=["--model", good.folder])
+    assert not (tmp_path / "new").exists()
+    assert ("Too few held-out snv examples" in caplog.text) == (count < 200)
+
+
+def test_a_forest_is_not_compared_on_a_sample_that_its_base_was_fitted_on(tmp_path, good, caplog):
+    sample = write_evidence(tmp_path / "many", made_up_candidates(80, 2, 0.3), good)
+    new = forest(tmp_path / "new", sample, more=["--model", good.folder])
+    assert new.card["forest_training"]["against_base"] == {} and "cannot be compared" in caplog.text
 
 
 def test_what_may_be_germline_is_never_an_artifact(tmp_path, shipped):
