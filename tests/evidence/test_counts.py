@@ -15,6 +15,12 @@ from tests.builders import Genome, mates, measured, random_bases
 EVERYTHING = {"min_depth": 1, "min_alt": 1, "min_fraction": 0.0}
 
 
+@pytest.fixture
+def every_end_counts(monkeypatch):
+    """The plain count knows no fold-backs, which a random error in a palindromic repeat can resemble."""
+    monkeypatch.setattr("somacall.evidence.fragments._dispute_false_ends", lambda *_: None)
+
+
 def repetitive(seed, length=2500):
     rng = np.random.default_rng(seed)
     pieces = [random_bases(rng.integers(1, 4), rng.integers(1 << 30)) * rng.choice([1, 1, 1, 6]) for _ in range(length)]
@@ -73,6 +79,7 @@ def counts_of(table):
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.usefixtures("every_end_counts")
 def test_single_reads_equal_a_plain_count(tmp_path, seed):
     rng, genome = np.random.default_rng(seed), Genome(tmp_path, repetitive(seed))
     reads = [
@@ -95,6 +102,7 @@ def test_single_reads_equal_a_plain_count(tmp_path, seed):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.usefixtures("every_end_counts")
 def test_overlapping_mates_equal_a_plain_count(tmp_path, seed):
     rng, genome = np.random.default_rng(seed), Genome(tmp_path, repetitive(seed))
     reads = []

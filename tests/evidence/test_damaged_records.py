@@ -10,7 +10,7 @@ import pytest
 from somacall.errors import InputError
 from somacall.formats.records import DAMAGED, READ, RECORD, USED, ReadRules, admit
 from somacall.kernels import kernel
-from tests.builders import Genome, each_batch, measured
+from tests.builders import Genome, each_batch, measured, random_bases
 
 
 @kernel
@@ -45,10 +45,13 @@ def rewritten(path, content):
         file.write(content)
 
 
-def test_randomly_damaged_files_are_refused_or_read(tmp_path):
+@pytest.mark.parametrize("umis", [False, True])
+def test_randomly_damaged_files_are_refused_or_read(tmp_path, umis):
     genome, rng = Genome(tmp_path), np.random.default_rng(0)
     reads = genome.tiling(2900, 3100, 8, [([genome.snv(3000), genome.deletion(3030, 12)], 0.6)], 60)
-    normal, path = genome.bam(reads, "normal.bam"), genome.bam(reads)
+    if umis:
+        reads = [r | {"tags": {"XB": [1, 2], "MC": "60M", "RX": random_bases(8, n)}} for n, r in enumerate(reads)] * 2
+    normal, path = genome.bam(reads, "normal.bam"), genome.bam(reads, raw=umis)
     whole, outcomes = gzip.decompress(path.read_bytes()), []
     rewritten(path, whole)
     pysam.index(str(path))
@@ -104,3 +107,5 @@ def test_a_cigar_too_long_for_its_field_is_read(tmp_path):
     snv = genome.snv(90_000)
     read = genome.read(0, 100_000, [snv]) | {"cigar": "1M1=" * 50_000}
     assert measured(genome.bam([read] * 4), genome.fasta).index.tolist() == [snv]
+    tagged = [read | {"tags": {"dx": dx}} for dx in (0, 0, 0, 1, -1)]
+    assert measured(genome.bam(tagged), genome.fasta)["alt_count"].tolist() == [4]

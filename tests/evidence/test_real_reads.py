@@ -8,6 +8,7 @@ import pysam
 import pytest
 
 from somacall.formats.alignments import detect_platform, open_alignments
+from somacall.formats.library import Library
 from somacall.formats.reference import Reference
 from tests.builders import measured
 
@@ -73,6 +74,10 @@ def test_counts_equal_mpileups_but_where_alleles_are_rebuilt(data, tmp_path, mon
     reads, fasta, contig = data / "reads" / name, data / READS[name][0], READS[name][1]
     platform = detect_platform(open_alignments(reads, Reference(fasta)))
     assert platform == name.split("/")[0].replace("colo829", "illumina")
+    # mpileup knows of neither unmarked copies nor false ends.
+    monkeypatch.setattr("somacall.evidence.molecules.distinct_by_ends", lambda reads, _: reads["flag"] & 1024 == 0)
+    monkeypatch.setattr("somacall.evidence.fragments._dispute_false_ends", lambda *_: None)
+    monkeypatch.setattr("somacall.scan.plan.detect_library", lambda _, long_reads: Library(long_reads))
     rebuilt = measured(reads, fasta, region=contig)
     monkeypatch.setattr("somacall.evidence.rebuilding.run.regions", lambda *_: [])
     table = measured(reads, fasta, region=contig)

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from typing import NamedTuple
 
 import pysam
@@ -33,8 +34,14 @@ class Library(NamedTuple):
         return self.umi != NO_UMI or self.duplex_tags
 
 
+def _name_of(read: pysam.AlignedSegment) -> str:
+    with suppress(UnicodeDecodeError):
+        return read.query_name or ""
+    return ""
+
+
 def _is_consensus(read: pysam.AlignedSegment, long_reads: bool) -> bool:
-    name = read.query_name or ""
+    name = _name_of(read)
     if _CONSENSUS_NAME.match(name) or any(all(map(read.has_tag, tags)) for tags in _CONSENSUS_TAGS):
         return True
     limit = _FGBIO_QUALITY if _FGBIO_NAME.match(name) else _CONSENSUS_QUALITY
@@ -43,10 +50,11 @@ def _is_consensus(read: pysam.AlignedSegment, long_reads: bool) -> bool:
 
 def _umi_of(read: pysam.AlignedSegment, source: int) -> object:
     if source == UMI_IN_NAME:
-        found = _UMI_IN_NAME.search(read.query_name or "")
+        found = _UMI_IN_NAME.search(_name_of(read))
         return found and found[1]
-    tag = UMI_SOURCES[source] or ""
-    return read.get_tag(tag) if read.has_tag(tag) else None
+    with suppress(KeyError, ValueError):  # absent, or damaged
+        return read.get_tag(UMI_SOURCES[source] or "")
+    return None
 
 
 def _umi_source(reads: list[pysam.AlignedSegment]) -> int:

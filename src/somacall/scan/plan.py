@@ -2,6 +2,8 @@
 
 import logging
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +14,7 @@ import pysam
 from somacall.errors import InputError
 from somacall.evidence.loci import CandidateRule
 from somacall.evidence.windows import grid_of, spans_to_read
-from somacall.formats.alignments import detect_platform, find_index, open_alignments, sample_name
+from somacall.formats.alignments import detect_platform, find_index, open_alignments, sample_name, unreadable
 from somacall.formats.contigs import match_names
 from somacall.formats.intervals import Intervals, Spans, parse_region, read_bed
 from somacall.formats.library import Library, detect_library
@@ -126,15 +128,27 @@ def _name(given: str | None, option: str, file: pysam.AlignmentFile, path: Path)
     return re.sub(r"[^\w.+-]", "_", sample_name(file) or path.stem).lstrip(".+-")[:150] or "sample"
 
 
+@contextmanager
+def _opened(path: Path, reference: Reference, index: Path | None) -> Iterator[pysam.AlignmentFile]:
+    file = open_alignments(path, reference, index)
+    try:
+        yield file
+    finally:
+        try:
+            file.close()
+        except OSError as error:  # pysam may stop quietly at a damaged block, and only fail here
+            raise unreadable(path, "near its start") from error
+
+
 def _samples(settings: ScanSettings, reference: Reference) -> tuple[list[Sample], str]:
-    with open_alignments(settings.tumor, reference, settings.tumor_index) as file:
+    with _opened(settings.tumor, reference, settings.tumor_index) as file:
         name = _name(settings.sample, "--sample", file, settings.tumor)
         platform = settings.platform or detect_platform(file)
         samples = [_sample(file, settings.tumor, settings.tumor_index, name, reference, platform)]
     if settings.normal:
         if settings.normal.samefile(settings.tumor):
             raise InputError(settings.normal, "given as both tumor and normal", "Give the matched normal's own file")
-        with open_alignments(settings.normal, reference, settings.normal_index) as file:
+        with _opened(settings.normal, reference, settings.normal_index) as file:
             other = _name(settings.normal_sample, "--normal-sample", file, settings.normal)
             other = other if other != name else f"{name}_normal"
             samples.append(_sample(file, settings.normal, settings.normal_index, other, reference, platform))
