@@ -8,6 +8,8 @@ import pytest
 
 from somacall.blindspots.model import ContextModel
 from somacall.errors import InputError
+from somacall.evidence.encoding import FEATURE_NAMES
+from somacall.models.bundle import load_bundle
 from somacall.refilter.cutoffs import read_thresholds
 from tests.calling.conftest import Result, run
 
@@ -31,14 +33,17 @@ def classify(data, released, tmp_path):
     return classify
 
 
-def agreement(result, earlier):
-    return len(set(result.passed) & set(earlier.passed)) / len({*result.passed, *earlier.passed})
+def agrees(result, earlier):
+    """The forest that judged this evidence is no longer shipped, so calls near the threshold may change sides."""
+    sure = {allele for allele in earlier.passed if earlier.records[allele].qual >= 10}
+    lost, gained = sure - set(result.passed), set(result.passed) - set(earlier.passed)
+    return len(lost) <= 0.05 * len(sure) and len(gained) <= max(0.05 * len(sure), 1)
 
 
 @pytest.mark.parametrize("sample", FASTAS)
 def test_evidence_gives_its_calls_and_advises_a_new_scan(released, classify, sample):
     result, earlier = classify(sample), Result(released / "results", sample)
-    assert agreement(result, earlier) > 0.95
+    assert agrees(result, earlier)
     assert "scan again" in result.summary["qc"]["findings"][-1]["reason"]
 
 
@@ -54,7 +59,7 @@ def test_evidence_of_networks_that_are_no_longer_shipped_keeps_its_stored_scores
     description = json.loads((copy / "scan.json").read_text())
     description["scan"]["model"]["scan_checksum"] = "retired"
     (copy / "scan.json").write_text(json.dumps(description))
-    assert agreement(classify("spiked", evidence=copy), Result(released / "results", "spiked")) > 0.9
+    assert agrees(classify("spiked", evidence=copy), Result(released / "results", "spiked"))
     with pytest.raises(InputError, match="not this model's"):
         classify("spiked", "--model", released / "bundle", evidence=copy)
 
@@ -67,6 +72,8 @@ def test_the_bundle_panel_and_context_model_serve_a_new_call(data, released, cla
     run("call", *inputs, *stored, "--region", "20:10000001-10030000", "--threads", 1, "--outdir", tmp_path)
     result = Result(tmp_path)
     assert sum(record.info["PON"] for record in result.records.values()) > 10
+    assert result.summary["model"]["name"] == load_bundle(released / "bundle", None).name
+    assert max(record.qual for record in result.records.values()) > 10 and result.summary["errors"]["bases"] > 1e6
     assert result.summary["power"]["context_model"] and ContextModel.load(released / "context_model").metric == "recall"
 
 
@@ -85,6 +92,20 @@ def test_examples_and_thresholds_open(released):
 
     assert ExampleFolders([released / "examples"]).platform == "illumina"
     assert read_thresholds(released / "thresholds.json")
+
+
+def test_the_examples_train_and_fine_tune(released, tmp_path):
+    pytest.importorskip("torch")
+    options = ["--examples", released / "examples", "--steps", 10, "--batch-size", 16, "--trees", 10, "--threads", 1]
+    run("train", *options, "--validation-share", 0.4, "--outdir", tmp_path / "new")
+    run(
+        "train", *options, "--validation-share", 0.4, "--fine-tune", released / "bundle", "--outdir", tmp_path / "tuned"
+    )
+    new, tuned, base = (
+        load_bundle(path, "illumina") for path in (tmp_path / "new", tmp_path / "tuned", released / "bundle")
+    )
+    assert new.features == list(FEATURE_NAMES) and tuned.features == base.features
+    assert tuned.card["training"]["fine_tuned_from"]["checksum"] == base.checksum != tuned.checksum
 
 
 def test_results_are_reported_and_explained(data, released, tmp_path, capsys):

@@ -85,6 +85,14 @@ def test_a_call_is_explained_with_the_runs_own_numbers(sample, ask):
     assert float(evidence["PSOM"]) == pytest.approx(record.info["PSOM"])
 
 
+def test_the_expected_errors_stand_beside_the_count(sample, ask):
+    record = sample.calls.records[sample.genome.snv(CALLED)]
+    values = {row["Score"]: float(row["Value"]) for row in rows(ask(CALLED), "Scores")}
+    assert list(values)[1:3] == ["count", "expected errors"]
+    assert 0 < values["expected errors"] == pytest.approx(record.info["ERRORS"]) and record.info["ERRORS"] < 0.5
+    assert values["by counts"] == pytest.approx(record.info["COUNT_QUAL"])
+
+
 def test_a_failed_filter_shows_its_value_and_limit(ask):
     said = ask(POOR)
     row = next(row for row in rows(said, "Filters") if row.get("Filter") == "LowAltBQ")

@@ -8,7 +8,7 @@ from somacall.errors import InputError
 from somacall.models.bundle import SHIPPED
 from somacall.report.found import find_outputs
 from tests.builders import Genome
-from tests.calling.conftest import run
+from tests.calling.conftest import Result, run
 
 pytest.importorskip("multiqc")
 NAMES = ("00123", "123", "a.sorted.bam", "a")  # MultiQC would by itself clean the third into the fourth
@@ -66,6 +66,16 @@ def test_a_run_is_reported_offline_with_names_as_typed(called, tmp_path, monkeyp
     assert "<td>24.10.0</td>" in page and "<td>affirmative</td>" in page
     for plot in ("filter_funnel", "allele_fractions", "mutation_spectrum"):
         assert (tmp_path / f"out/multiqc_report_data/somacall_calls_{plot}_plot.txt").is_file()
+
+
+def test_the_errors_that_were_found_are_reported(tmp_path):
+    sample = ["--length", 30_000, "--contigs", 1, "--depth", 100, "--formalin", 0.01, "--motif-error", 0.1]
+    run("simulate", *sample, "--threads", 1, "--outdir", tmp_path)
+    inputs = ["--tumor", tmp_path / "tumor.bam", "--fasta", tmp_path / "reference.fa", "--no-germline-resource"]
+    run("call", *inputs, "--sample", "s", "--threads", 1, "--outdir", tmp_path / "results")
+    page, errors = report(tmp_path)[0], Result(tmp_path / "results").summary["errors"]
+    assert "<td>formalin, motif errors</td>" in page and f"<td>{errors['formalin']:.3%}</td>" in page
+    assert "GACTC as " in page
 
 
 def test_a_run_in_which_every_sample_failed(tmp_path):
