@@ -51,7 +51,7 @@ def _drawn_sites(kind: str) -> dict[str, NDArray[np.int64]]:
 def _count_odds(errors: SampleErrors, sites: dict[str, Any], shown: NDArray[np.int64], long_reads: bool) -> Floats:
     depth, shares = np.tile(DEPTHS, _SITES), np.append(0, np.cumsum(errors.tumor.class_shares))
     offset = (np.arange(len(depth)) // len(DEPTHS) + 0.5)[:, None] / _SITES
-    ref, alt = (np.diff((np.outer(count, shares) + offset).astype(np.int64)) for count in (depth - shown, shown))
+    ref, alt = (np.diff(np.floor(np.outer(n, shares) + offset)).astype(np.int64) for n in (depth - shown, shown))
     entries = np.hstack([ref << COUNT_SHIFT, alt << COUNT_SHIFT | 1 << ALT_SHIFT]) | np.tile(range(BASE_CLASSES), 2)
     support = pa.ListArray.from_arrays(np.arange(len(depth) + 1) * entries.shape[1], entries.astype(np.uint32).ravel())
     own, half = (np.rint(long_reads * _PHASED * count).astype(np.int64) for count in (shown, depth / 2))

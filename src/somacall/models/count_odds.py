@@ -158,7 +158,7 @@ def _substitution_odds(model: ErrorModel, site: np.void, molecules: Floats, odds
             count, good = count + shown, good + shown * (number % classes.QUALITIES >= classes.GOOD)
             sides, depth = sides | (shown > 0) << classes.side_of(number), depth + molecules[number, 0]
     single = site["end"] - site["start"] == 1
-    counted = single and not classes.looks_real(count, good, sides, depth)
+    counted = single and not classes.looks_real(int(count), int(good), sides, int(depth))
     for number in range(BASE_CLASSES):
         if molecules[number, 0]:
             motif, alt = as_read(site["motif"] >> 2, site["motif"] & 3, number)

@@ -12,7 +12,7 @@ from somacall.models.odds import expit
 from somacall.models.substitution_rates import STATED, in_read_direction
 
 _BASES = "ACGT"
-_DAMAGE = {"formalin": (1, 3), "oxidation": (2, 0)}  # the base and what read 1 shows; read 2 shows their complements
+_DAMAGE = {"formalin": (1, 3), "oxidation": (2, 3)}  # the base and what read 1 shows; read 2 shows their complements
 _NOTABLE_DAMAGE, _NOTABLE_STUTTER, _OVERSTATED = 5e-4, 0.03, 10
 _MOTIF_RATE, _MOTIF_EXCESS, _MOTIF_ERRORS, _MOST_MOTIFS = 0.01, 10, 20, 5
 _STUTTER_LENGTHS, _FEWEST_RUNS = (6, 8, 10, 12, 14), 3
@@ -64,9 +64,9 @@ def describe_errors(cells: NDArray[np.int64], model: ErrorModel, long_reads: boo
         "stutter": stutter,
         "motifs": _motifs(model, bases[..., classes.GOOD :].sum((6, 7, 8)).reshape(-1, 4)),
     }
-    # Damage harms one change or two, so the median change tells of the qualities.
-    stated = (bases * STATED)[..., classes.GOOD :].sum((0, 1, 3, 4, 6, 7, 8))
-    overstated = np.median((seen.sum(2) / (stated + 5))[~np.eye(4, dtype=bool)]) >= _OVERSTATED
+    # Damage harms one change or two, so the median change tells of a quality.
+    wrong, stated = (part.sum((0, 1, 3, 4, 6, 7))[~np.eye(4, dtype=bool)] for part in (miscalls, bases * STATED))
+    overstated = (np.median(wrong / (stated + 1), axis=0)[classes.GOOD :] >= _OVERSTATED).any()
     long_runs = ErrorCounts.of(cells).repeats[classes.repeat_class(1, 8, False) : 2 * classes.LENGTHS].sum()
     found = {
         **{name: (account[name] or 0) >= _NOTABLE_DAMAGE for name in _DAMAGE},

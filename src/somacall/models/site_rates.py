@@ -4,6 +4,8 @@ A site's log odds of an error are normal about those of its stratum. Some sites 
 neither germline variants nor a tumor's mutations pass for errors.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -29,6 +31,7 @@ _USUAL_SLIPS = {
 _USUAL_STEPS = np.array([0.04, 0.15, 1, 0.5, 0.05, 0.015])
 _USUAL_SPREADS = {"slip": 1.2, "stutter": 0.65, "substitution": 1.0}
 STUTTER_FROM, _UNSTABLE_FROM = 5, 9  # copies
+_MOST_STUTTER = {"illumina": 2.0, "hifi": 1.25, "ont": 1.25}  # log odds over the usual, in such long repeats
 
 FAMILY = np.arange(SLIPS) // CHANGES // LENGTHS
 SLIP_COPIES, SLIP_STEP = COPIES[np.arange(SLIPS) // CHANGES % LENGTHS], STEPS[np.arange(SLIPS) % CHANGES]
@@ -39,7 +42,7 @@ def _real(lowest: float) -> Floats:
     return weight / weight.sum()
 
 
-def _log_likelihoods(sites: Floats, exposed: Floats, real: Floats, real_shares: Floats) -> Floats:
+def _log_likelihoods(sites: NDArray[Any], exposed: NDArray[Any], real: Floats, real_shares: Floats) -> Floats:
     """By spread, stratum and point of the grid. Each stratum takes the best of its `real_shares`."""
     sites = sites.astype(float)
     sites[..., 0] = np.maximum(exposed - sites.sum(-1), 0)
@@ -73,11 +76,14 @@ def _usual_places(platform: str) -> NDArray[np.intp]:
     return np.searchsorted(_GRID, np.log(rate / (1 - rate)))
 
 
-def _shifted(likelihood: Floats, places: NDArray[np.intp]) -> tuple[NDArray[np.intp], Floats]:
+def _shifted(likelihood: Floats, platform: str) -> tuple[NDArray[np.intp], Floats]:
     """Move ever smaller groups of slips along the grid. Also gives each slip's share of the log posterior.
 
-    The last moves are bounded: an unstable tumor changes long repeats alone, and must not be fitted as stutter.
+    Long repeats are held near the short ones and under a ceiling: an unstable tumor changes them alone, and must not
+    be fitted as stutter.
     """
+    places = _usual_places(platform)
+    highest = np.where(SLIP_COPIES >= _UNSTABLE_FROM, places + int(_MOST_STUTTER[platform] / _STEP), len(_GRID) - 1)
     stutters, score = SLIP_COPIES >= STUTTER_FROM, np.zeros(SLIPS)
     kind = (stutters * len(classes.FAMILY_NAMES) + FAMILY) * CHANGES + np.arange(SLIPS) % CHANGES
     levels = (
@@ -85,7 +91,7 @@ def _shifted(likelihood: Floats, places: NDArray[np.intp]) -> tuple[NDArray[np.i
         (2 * kind + (SLIP_COPIES >= _UNSTABLE_FROM), 0.5, 1.25), (np.arange(SLIPS), 0.4, 1),
     )  # fmt: skip
     for group, doubt, farthest in levels:
-        tried = (places[:, None] + _SHIFTS).clip(0, len(_GRID) - 1)
+        tried = (places[:, None] + _SHIFTS).clip(0, highest[:, None])
         prior = np.where(abs(_SHIFTS * _STEP) <= farthest, -((_SHIFTS * _STEP / doubt) ** 2) / 2, -np.inf)
         total = np.tile(prior, (group.max() + 1, 1))
         np.add.at(total, group, np.take_along_axis(likelihood, tried, 1))
@@ -98,11 +104,11 @@ def fit_slips(counts: ErrorCounts, platform: str) -> tuple[Floats, Floats]:
     """By slip class: the log odds at a median site, and their spread between sites."""
     shares = np.select(
         [SLIP_COPIES[:, None] >= _UNSTABLE_FROM, SLIP_COPIES[:, None] >= STUTTER_FROM],
-        [[0.03, 0.15, 0.5], [0.002, 0.002, 0.03]],
+        [[0.03, 0.3, 0.9], [0.002, 0.002, 0.03]],
         [1e-4, 1e-4, 0.002],
     )
     likelihoods = _log_likelihoods(counts.sites[:SLIPS], counts.repeats.repeat(CHANGES, 0), _real(0.05), shares)
-    fits = [_shifted(likelihood, _usual_places(platform)) for likelihood in likelihoods]
+    fits = [_shifted(likelihood, platform) for likelihood in likelihoods]
     log_odds, spreads = np.zeros((2, SLIPS))
     band = np.searchsorted([STUTTER_FROM, _UNSTABLE_FROM], SLIP_COPIES, "right")
     for number, kind in enumerate(("slip", "stutter", "stutter")):

@@ -109,7 +109,8 @@ class Version1:
         whole_of = wholes.loc[members["run"]].set_axis(members.index)
         parts = whole_of[ALLELE].assign(**{f"part_{name}": members[name] for name in ALLELE[1:]})
         left_over = {name: (members[name] - whole_of[name]).clip(0) for name in ("alt_count", "alt_reverse")}
-        pieces = members.assign(candidate=False, **left_over)[members["asked"]]
+        # What is left of a piece is a difference of counts, and no evidence.
+        pieces = members.assign(candidate=False, alt_bq=0.0, **left_over)[members["asked"]]
         # A forced substitution of several bases was counted base by base; its rarest base stands for it.
         sites = self.forced.loc[(self.forced["ref"].str.len() == self.forced["alt"].str.len()), ALLELE]
         sites = sites[sites["ref"].str.len() > 1]

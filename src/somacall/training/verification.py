@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
+from scipy.special import entr
 
 from somacall.errors import InputError
 from somacall.models.final import COUNT_LEVELS, at_reference_rate, within_counts
@@ -15,6 +16,7 @@ from somacall.models.forests import Labelled
 log = logging.getLogger(__name__)
 Floats = NDArray[np.float64]
 ENOUGH_PER_CLASS = 100
+_OF_CHANCE = 0.9
 _SUREST = 10  # log odds; one wrong label must not decide
 _QUANTILES = (np.arange(50) + 0.5) / 50
 _LEAST_PER_LEVEL = 25
@@ -27,13 +29,15 @@ class Verification:
     before: float
     after: float
     standard_error: float  # of their difference
+    by_chance: float  # with no model
 
     @property
     def worse(self) -> bool:
-        return self.after - self.before > self.standard_error
+        """With wrong labels the old model does badly too, so the new one must also beat chance."""
+        return self.after - self.before > self.standard_error or self.after > _OF_CHANCE * self.by_chance
 
     def __str__(self) -> str:
-        return f"log loss {self.after:.3g} against {self.before:.3g}"
+        return f"log loss {self.after:.3g} against {self.before:.3g}, and {self.by_chance:.3g} by chance"
 
     def for_card(self) -> dict[str, Any]:
         return {name: round(value, 5) for name, value in vars(self).items()}
@@ -56,7 +60,8 @@ def _losses(examples: Labelled, log_odds: Floats) -> Floats:
 def verify(examples: Labelled, before: Floats, after: Floats) -> Verification:
     share, old, new = examples.weight / examples.weight.sum(), _losses(examples, before), _losses(examples, after)
     deviations = share * (new - old - share @ (new - old))
-    return Verification(float(share @ old), float(share @ new), float(np.sqrt(deviations @ deviations)))
+    by_chance = entr(np.bincount(examples.label, share)).sum()
+    return Verification(*map(float, (share @ old, share @ new, np.sqrt(deviations @ deviations), by_chance)))
 
 
 def refuse_if_all_worse(verifications: dict[str, Verification | None], source: object, base: str) -> list[str]:

@@ -91,8 +91,9 @@ def _scan(source: Library, folder: Path, resource: Path, seed: int) -> ScanSetti
 
 def thinned_sample(source: Library, work: Path, seed: int, seeds: int, folder: Path) -> tuple[ScanSettings, Labels]:
     rng = np.random.default_rng([seed, *source.name.encode()])
+    reducible = 35 <= source.depth < 80 and source.kb >= 20
     paired = seed % 4 == 3 and source.depth >= 30
-    depth = rng.uniform(0.55, 0.85) * source.depth if seed % 4 == 1 and 35 <= source.depth < 80 else None
+    depth = rng.uniform(0.55, 0.85) * source.depth if seed % 4 == 1 and reducible else None
     settings = source.thinning(
         spacing=300, fractions=(0.05, 0.2 if seed % 2 else 0.45), min_molecules=3, indel_share=0.6, depth=depth,
         split=paired, compression=0, seed=1000 + seed,
