@@ -59,7 +59,6 @@ def measured(data, tmp_path_factory):
 @pytest.mark.parametrize("platform", LIMITS)
 def test_recall(measured, platform, kind):
     found, missed = (measured(platform)[0][kind, label] for label in ("TP", "FN"))
-    print("RESULT", platform, kind, found, missed, len(measured(platform)[1]))
     assert found + missed >= 15
     assert found / (found + missed) >= getattr(LIMITS[platform], f"{kind}_recall"), f"{found} found, {missed} missed"
 

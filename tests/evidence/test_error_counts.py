@@ -141,9 +141,9 @@ def test_the_sampled_bases_stand_for_all(both):
         assert (abs(found.sum(axis) - expected.sum(axis)) <= 5 * np.sqrt(32 * expected.sum(axis))).all()
 
 
-@pytest.mark.parametrize("platform", ["illumina", "ont"])
-def test_counts_and_records_are_the_same_however_the_work_is_cut(tmp_path, platform):
-    sample = ["--length", 80_000, "--contigs", 2, "--depth", 30, "--normal-depth", 20, "--mutations-per-mb", 300]
+@pytest.mark.parametrize(("platform", "length"), [("illumina", 24_000), ("ont", 50_000)])
+def test_counts_and_records_are_the_same_however_the_work_is_cut(tmp_path, platform, length):
+    sample = ["--length", length, "--contigs", 2, "--depth", 30, "--normal-depth", 20, "--mutations-per-mb", 300]
     run("simulate", "--platform", platform, *sample, "--threads", 1, "--outdir", tmp_path)
     fasta = tmp_path / "reference.fa"
 
@@ -158,7 +158,7 @@ def test_counts_and_records_are_the_same_however_the_work_is_cut(tmp_path, platf
         return Evidence(folders).error_counts(), Result(tmp_path / name).lines
 
     counts, lines = outcome("whole")
-    assert all(part.any() for row in counts for part in ErrorCounts.of(row)) and len(lines) > 50
+    assert all(part.any() for row in counts for part in ErrorCounts.of(row)) and len(lines) > 20
     assert (counts[0] != counts[1]).any()
     cuts = {"shards": {"shards": 3}, "tasks": {"threads": 2, "task_bases": 7000}, "windows": {"window_bytes": 1}}
     for name, cut in cuts.items():

@@ -68,6 +68,7 @@ def test_a_forest_is_not_compared_on_a_sample_that_its_base_was_fitted_on(tmp_pa
 
 def test_what_may_be_germline_is_never_an_artifact(tmp_path, shipped):
     table = made_up_candidates(400, 1, 0).assign(real=np.arange(400) % 4 == 0, normal_depth=30, normal_alt=0)
+    table["gc"] += 8 * table["real"]  # a forest that learns nothing is refused
     false = table.index[~table["real"]]
     table.loc[false[:20], "population_af"] = 0.3
     table.loc[false[20:30], "normal_alt"] = 15
