@@ -107,7 +107,7 @@ def share(found: pd.Series, interval: bool) -> str:
 
 
 def recall(libraries: Sequence[Library], records: pd.DataFrame, seeds: int) -> None:
-    title = f"Recall of thinned alleles, {seeds} seeds (an allele may be drawn in several)"
+    title = f"Recall of thinned alleles, up to {seeds} seeds (an allele may be drawn in several)"
     table(title, "Library", "SNVs", f"Indels, repeats up to {LONGEST_REPEAT}", "Indels in longer repeats")
     totals = {
         f"**{name}**": [each for each in libraries if each.platform == name and not each.r9] for name in PLATFORMS

@@ -162,6 +162,14 @@ def test_a_long_reads_repeat_indel_must_follow_a_haplotype(genome, follows):
     assert counted["heterozygous"].tolist() == [True, follows, True, True]
 
 
+@pytest.mark.parametrize("both_strands", [True, False])
+def test_a_nanopore_allele_must_be_on_both_strands(genome, both_strands):
+    carried = [genome.snv(600), genome.deletion(REPEAT, 4)]
+    reads = [genome.read(i, 2500, carried * (i % 2), flag=16 * (i // (1 + both_strands) % 2)) for i in range(40)]
+    counted = count_germline(Thinning(genome.bam(reads, header=["@RG\tID:a\tPL:ONT"]), genome.fasta))
+    assert counted["heterozygous"].tolist() == [both_strands] * 2
+
+
 @pytest.mark.parametrize("platform", ["illumina", "hifi"])
 def test_a_pair_across_windows_shows_its_truth(tmp_path, monkeypatch, platform):
     library = Library(platform, depth=70)

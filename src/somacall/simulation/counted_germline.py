@@ -1,5 +1,6 @@
 """A person's germline by counting reads, with no model, so that truth does not lean on the caller."""
 
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -27,6 +28,7 @@ _FLANK = 1000
 # From repeats this long, errors can reach a heterozygous allele's share, so an indel must follow a haplotype.
 _DOUBTED_REPEAT = {"hifi": 8, "ont": 0}
 _BEYOND_ERRORS = 4  # an indel this long needs no phased reads
+_STRAND_SHARE = 0.15
 _MIN_PHASED = 4  # reads of each haplotype
 _COLUMNS = {
     "chrom": "str", "pos": "int64", "ref": "str", "alt": "str", "end": "int64", "repeat": "int64",
@@ -79,6 +81,11 @@ def _looks_heterozygous(count: int, depth: int) -> bool:
     return depth >= _MIN_DEPTH and _HETEROZYGOUS[0] <= count / depth <= _HETEROZYGOUS[1]
 
 
+def _on_both_strands(counts: Sequence[int], depths: Sequence[int]) -> bool:
+    """Nanopore can misread a motif on most reads of one strand."""
+    return all(count >= max(2, _STRAND_SHARE * depth) for count, depth in zip(counts, depths, strict=True))
+
+
 def _follows_haplotype(votes: NDArray[np.float64], carries: NDArray[np.bool_]) -> bool | None:
     """Whether the carriers are one haplotype's reads, as errors are not. None if too few reads are phased."""
     sides = [carries[votes > 0], carries[votes < 0]]
@@ -96,9 +103,9 @@ def _snvs(window: Window, rows: Indexes, ref: Bases, origin: int, platform: str)
     listed &= (CODE[ref][:, None] != np.arange(4)) & (ref != N)[:, None]
     found = []
     for at, base in np.argwhere(listed).tolist():
-        # Nanopore can miscall a motif on most reads of one strand.
-        one_strand = platform == "ont" and min(strand[at, base] for strand in strands) < 2
-        heterozygous = _looks_heterozygous(counts[at, base], depth[at]) and not one_strand
+        heterozygous = _looks_heterozygous(counts[at, base], depth[at])
+        if heterozygous and platform == "ont":
+            heterozygous = _on_both_strands([side[at, base] for side in strands], [side[at].sum() for side in strands])
         pos = at + origin
         found.append((pos, chr(ref[at]), "ACGT"[base], pos + 1, 0, counts[at, base], depth[at], heterozygous))
     return found
@@ -111,6 +118,7 @@ def _indels(window: Window, rows: Indexes, ref: Bases, origin: int, platform: st
     gaps = gaps[np.lexsort(gaps.T[2::-1])]
     edges = np.r_[0, np.flatnonzero(np.diff(gaps[:, :3], axis=0).any(axis=1)) + 1, len(gaps)]
     starts, ends = window.starts[rows] - origin, window.ends[rows] - origin
+    reverse = records.heads["flag"][rows] & REVERSE > 0
 
     @cache
     def votes() -> NDArray[np.float64]:
@@ -130,6 +138,9 @@ def _indels(window: Window, rows: Indexes, ref: Bases, origin: int, platform: st
         if count < max(_LISTED_READS, _LISTED_SHARE * len(spanning)) or (anchor + bases).strip("ACGT"):
             continue
         heterozygous = _looks_heterozygous(count, len(spanning))
+        if heterozygous and platform == "ont":
+            sides = carries[reverse[spanning]], carries[~reverse[spanning]]
+            heterozygous = _on_both_strands([side.sum() for side in sides], [len(side) for side in sides])
         if heterozygous and repeat >= _DOUBTED_REPEAT.get(platform, np.inf):
             follows = _follows_haplotype(votes()[spanning], carries)
             heterozygous = abs(gained) >= _BEYOND_ERRORS if follows is None else follows

@@ -192,7 +192,7 @@ def _restore_length(read: Read, ref: Bases, length: int) -> None:
         qual = np.r_[qual, np.resize(qual[::-1], missing)]
         place = np.r_[place, np.where(placed, onward, UNPLACED)].astype(np.int32)
     if (place >= 0).any():
-        read.seq, read.qual, read.place = (values[::step].copy() for values in (seq, qual, place))
+        read.seq, read.qual, read.place = seq[::step].copy(), qual[::step].copy(), place[::step].copy()
 
 
 def revert(read: Read, allele: Allele, ref: Bases, short: bool, on_tie: bool) -> bool:

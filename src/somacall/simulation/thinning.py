@@ -78,7 +78,7 @@ def _choose(settings: Thinning, eligible: pd.DataFrame, most_snvs: float, rng: n
         near, at = taken[chrom], bisect(taken[chrom], pos)
         if min(pos - near[at - 1], near[at] - pos) >= settings.spacing and (is_indel[row] or snvs < most_snvs):
             near.insert(at, pos)
-            chosen.append(row)
+            chosen.append(int(row))
             snvs += not is_indel[row]
     return eligible.iloc[sorted(chosen)]
 
