@@ -183,7 +183,7 @@ def _undo(read: Read, allele: Allele, ref: Bases, place: Places) -> None:
 def _restore_length(read: Read, ref: Bases, length: int) -> None:
     """A short read has as many cycles as before: its 3' end is cut, or goes on along the reference."""
     step = -1 if read.backward else 1
-    seq, qual, place = (values[::step][:length] for values in (read.seq, read.qual, read.place))
+    seq, qual, place = read.seq[::step][:length], read.qual[::step][:length], read.place[::step][:length]
     if (missing := length - len(seq)) > 0:
         onward = place[-1] + step * np.arange(1, missing + 1)
         bases = ref.take(onward, mode="clip")
