@@ -74,6 +74,8 @@ FEATURES = (
     Feature("copy_identity", "context", "Best identity of the flanking 32 bases to a copy within 300 bases"),
     Feature("allele_in_copy", "context", "The same among copies that have the allele's base"),
     Feature("repeat_nearby", "context", "Most copies of a unit of up to 4 bases that come within 8 bases"),
+    Feature("alt_gapped", "other", "Share of the allele's reads with a clip or another long indel within 400 bases"),
+    Feature("ref_gapped", "other", "The same share for the other fragments"),
 )
 FEATURE_NAMES = tuple(feature.name for feature in FEATURES)
 N_FEATURES = len(FEATURES)

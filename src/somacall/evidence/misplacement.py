@@ -12,6 +12,7 @@ from somacall.formats.memory import word_at
 from somacall.kernels import inline, kernel
 
 _SAMPLED_READS, _LINKED_REACH = 4, 400
+_LONG_GAP = 8
 _MINOR_REACH, _MINOR_QUALITY = 100, 20
 _SHORTEST_PERIOD, _LONGEST_PERIOD, _COPY_FLANK = 7, 300, 16
 
@@ -79,18 +80,42 @@ def _copies(reference: NDArray[np.uint8], pool: NDArray[np.uint8], locus: np.voi
 
 
 @kernel
+def _long_gaps(pile: Pile) -> NDArray[np.int32]:
+    """The long indels and clips, by position."""
+    found, count = np.empty(len(pile.events), np.int32), 0
+    for index in pile.order:
+        event = pile.events[index]
+        if event["kind"] in (ev.INDEL, ev.CLIP) and max(event["removed"], event["added"]) >= _LONG_GAP:
+            found[count], count = index, count + 1
+    return found[:count]
+
+
+@kernel
 def describe_misplacement(pile: Pile, loci: Loci, seen: Observations, features: NDArray[np.void]) -> None:
-    marks = np.full(len(pile.reads), -1, np.int32)
+    marks, gapped = np.full(len(pile.reads), -1, np.int32), np.full(len(pile.reads), -1, np.int32)
+    gaps, first_gap, tallies = _long_gaps(pile), 0, np.zeros((4, 2))
     for number, locus in enumerate(loci.table):
         out, rows, pos = features[number], seen.rows[seen.first[number] : seen.last[number]], locus["pos"]
-        farthest = 0
+        # A tandem repeat's other length, or a paralog's end, is aligned in many ways, and each leaves false alleles.
+        while first_gap < len(gaps) and pile.events[gaps[first_gap]]["pos"] < pos - _LINKED_REACH:
+            first_gap += 1
+        for index in gaps[first_gap:]:
+            gap = pile.events[index]
+            if gap["pos"] > pos + _LINKED_REACH:
+                break
+            if gap["pos"] != pos or gap["change"] != locus["change"]:
+                gapped[gap["read"]] = number
+        farthest = tallies[:] = 0
         for row in rows:
             read = pile.reads[row["read"]]
             marks[read["fragment"]] = 4 * number + row["allele"]
+            tallies[row["allele"], int(gapped[row["read"]] == number)] += 1
             if row["allele"] == ALT:
                 after = read["length"] - row["query"] if ev.is_long(locus) else read["hi"] - pos - locus["tract"]
                 farthest = max(farthest, min(row["query"] if ev.is_long(locus) else pos - read["lo"], after, 40))
         out["farthest"] = farthest
+        out["alt_gapped"] = tallies[ALT, 1] / max(tallies[ALT, 0] + tallies[ALT, 1], 1)
+        out["ref_gapped"] = tallies[REF, 1] / max(tallies[REF, 0] + tallies[REF, 1], 1)
         out["exclusive"] = _exclusive(pile, locus, rows, marks, 4 * number)
         out["minor_alleles"] = _minor_alleles(pile, locus)
         out["copy_identity"], out["allele_in_copy"] = _copies(pile.reference, loci.pool, locus)

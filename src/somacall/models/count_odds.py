@@ -19,7 +19,7 @@ from somacall.evidence.error_counts import ErrorCounts
 from somacall.evidence.events import LONG_INDEL
 from somacall.evidence.support import ALT_SHIFT, COUNT_SHIFT, SITE_NAMES
 from somacall.kernels import inline, kernel
-from somacall.models.site_rates import fit_slips, fit_substitution_spreads
+from somacall.models.site_rates import STUTTER_FROM, fit_slips, fit_substitution_spreads
 from somacall.models.substitution_rates import (
     Floats,
     SubstitutionRates,
@@ -35,9 +35,10 @@ _NUMBERS = (
     *SITE_NAMES, "start", "end", "length", "hap_alt", "hap_depth", "other_hap_alt", "other_hap_depth", "normal_alt",
     "normal_depth",
 )  # fmt: skip
-_ROW = np.dtype([(name, "i8") for name in _NUMBERS])
+_ROW = np.dtype([*((name, "i8") for name in _NUMBERS), ("rival", "f8"), ("repeat_nearby", "f8")])
 _FRACTION_RANGE = math.log(100)  # real fractions are log-uniform over two powers of ten
 _SEVERAL_BASES = 0.1  # errors of several bases at once, or of a long indel, over those of one base or a short one
+_LONG_REPEAT, _GERMLINE_RIVALS = 8, 0.3  # copies; the share of molecules with third alleles
 _PHASING_SLIPS, _UNPHASEABLE, _HOMOZYGOUS = 0.01, 0.005, 0.7
 
 
@@ -206,6 +207,15 @@ def _slip_odds(model: ErrorModel, site: np.void, shown: float, depth: float) -> 
 
 
 @inline
+def _respelled_stutter(model: ErrorModel, site: np.void) -> float:
+    """A germline allele beside a long repeat is spelled anew for each length that the repeat stutters to."""
+    its_own = site["unit"] and site["tract"] >= STUTTER_FROM * site["unit"]
+    if its_own or not (site["repeat_nearby"] >= _LONG_REPEAT and site["rival"] >= _GERMLINE_RIVALS):
+        return 0.0
+    return site["rival"] * math.exp(model.slips[classes.slip_class(1, int(site["repeat_nearby"]), False, -1)])
+
+
+@inline
 def _mutability(site: np.void) -> float:
     """This very allele's share of a base's mutations of its kind. Polymerases slip in tumors as they do in PCR."""
     if not site["length"]:
@@ -221,7 +231,7 @@ def _weigh(
     tumor: ErrorModel, normal: ErrorModel, sites: NDArray[np.void], edges: NDArray[np.int32],
     entries: NDArray[np.uint32], out: Floats,
 ) -> None:  # fmt: skip
-    molecules, odds = np.zeros((BASE_CLASSES, 2)), np.empty(BASE_CLASSES)
+    molecules, odds = np.zeros((BASE_CLASSES, 2)), np.zeros(BASE_CLASSES)
     cells, own = np.empty((BASE_CLASSES + 1, 3)), np.empty((8, 2))
     for index, site in enumerate(sites):
         shown = depth = 0.0
@@ -243,6 +253,7 @@ def _weigh(
             _substitution_odds(tumor, site, molecules, odds, own)
             in_normal = usual_rate(normal, motif, alt) if site["normal_depth"] else 0.0
         forward = last = 0
+        odds += _respelled_stutter(tumor, site)
         expected = 0.0
         for number in range(BASE_CLASSES):
             if molecules[number, 0]:
@@ -273,7 +284,7 @@ class SampleErrors:
     def table(self, candidates: pa.Table) -> pd.DataFrame:
         """The candidates with ODDS_NAMES in place of their `support`. These are NaN where no molecule is."""
         sites, support = np.empty(len(candidates), _ROW), candidates["support"].combine_chunks()
-        for name in _NUMBERS:
+        for name in _ROW.names or ():
             sites[name] = candidates[name].to_numpy() if name in candidates.column_names else 0
         out = np.full((len(ODDS_NAMES), len(candidates)), np.nan)
         _weigh(self.tumor, self.normal, sites, np.array(support.offsets), np.array(support.values), out)

@@ -35,7 +35,7 @@ _READS = (
     ("ont/unnamed.chr4.bam", "reads/ont/unnamed.chr4.fa.gz", "chr4:140530001-140600000", 28, "igv.js", "test data"),
 )
 # A real Mb weighs as much as so many simulated ones, and half that in a hard region, of which genomes have less.
-_WEIGHTS = {"illumina": 50, "hifi": 30, "ont": 40}
+_WEIGHTS = {"illumina": 100, "hifi": 50, "ont": 60}
 _COMPLEX_SHARE = 0.15  # of the true examples' weight
 _DOUBTFUL = (0.2, 0.35)
 
