@@ -183,7 +183,7 @@ def _undo(read: Read, allele: Allele, ref: Bases, place: Places) -> None:
 def _restore_length(read: Read, ref: Bases, length: int) -> None:
     """A short read has as many cycles as before: its 3' end is cut, or goes on along the reference."""
     step = -1 if read.backward else 1
-    seq, qual, place = (values[::step][:length] for values in (read.seq, read.qual, read.place))
+    seq, qual, place = read.seq[::step][:length], read.qual[::step][:length], read.place[::step][:length]
     if (missing := length - len(seq)) > 0:
         onward = place[-1] + step * np.arange(1, missing + 1)
         bases = ref.take(onward, mode="clip")
@@ -192,7 +192,7 @@ def _restore_length(read: Read, ref: Bases, length: int) -> None:
         qual = np.r_[qual, np.resize(qual[::-1], missing)]
         place = np.r_[place, np.where(placed, onward, UNPLACED)].astype(np.int32)
     if (place >= 0).any():
-        read.seq, read.qual, read.place = (values[::step].copy() for values in (seq, qual, place))
+        read.seq, read.qual, read.place = seq[::step].copy(), qual[::step].copy(), place[::step].copy()
 
 
 def revert(read: Read, allele: Allele, ref: Bases, short: bool, on_tie: bool) -> bool:
