@@ -18,7 +18,8 @@ from somacall.evidence.error_classes import BASE_CLASSES
 from somacall.evidence.loci import CandidateRule
 from somacall.evidence.support import ALT_SHIFT, COUNT_SHIFT
 from somacall.models.count_odds import SampleErrors
-from somacall.models.final import COUNT_LEVELS, at_reference_rate, within_counts
+from somacall.models.final import COUNT_LEVELS, at_reference_rate
+from somacall.models.odds import within_counts
 from somacall.presets import PLATFORMS
 
 Floats = NDArray[np.float64]
@@ -90,15 +91,17 @@ class Detection:
         threshold = np.log(max(10 ** (min_qual / 10) - 1, 1e-6))
 
         def acceptance(kind: str, factor: float) -> Acceptance:
-            bound = within_counts(np.inf, at_reference_rate(np.zeros(1), quality.per_mb[kind] * factor))
+            bound = within_counts(np.inf, at_reference_rate(np.zeros(1), quality.prior.per_mb[kind] * factor))
             by_counts = _enough_for_counts(quality.errors, kind, threshold - bound, PLATFORMS[platform].long_reads)
             quantiles = quality.bundle.card.get("real_log_odds", {}).get(kind)
-            by_model = _enough_for_model(quantiles, threshold - np.log(factor) * quality.model_follows_rate)
+            by_model = _enough_for_model(
+                quantiles, threshold - float(quality.prior.model_shift(factor, KINDS.index(kind)))
+            )
             possible = np.isfinite(by_model)
             molecules = np.maximum(by_counts, np.where(possible, by_model, 0)[:, None])[possible | ~possible.any()]
             return Acceptance(molecules, possible.mean(), PLATFORM_LIMITS[platform].efficiency[kind])
 
-        low_fractions = dict(zip(KINDS, quality.factors[[0, 2]], strict=True))  # where power is in doubt
+        low_fractions = dict(zip(KINDS, quality.prior.factors[[0, 2]], strict=True))  # where power is in doubt
         usual = {kind: acceptance(kind, factor) for kind, factor in low_fractions.items()}
         return cls(rule, usual, {kind: acceptance(kind, KNOWN_FACTOR) for kind in KINDS})
 

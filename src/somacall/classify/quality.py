@@ -10,12 +10,13 @@ import pyarrow as pa
 from somacall.classify.filters import hard_filters
 from somacall.classify.tables import SCORES
 from somacall.classify.thresholds import ASSAY_LIMITS, KNOWN_FACTOR, MAX_QUAL
+from somacall.evidence.encoding import KINDS
 from somacall.models import final
 from somacall.models.bundle import Bundle
 from somacall.models.count_odds import SampleErrors
 from somacall.models.error_account import describe_errors
-from somacall.models.mutation_rate import CLASSES, REFERENCE_PER_MB, Floats, classes_of, fit_factors, rates_per_mb
-from somacall.models.odds import expit
+from somacall.models.mutation_rate import CLASSES, REFERENCE_PER_MB, Floats, Prior, classes_of
+from somacall.models.odds import expit, within_counts
 from somacall.presets import PLATFORMS
 from somacall.scan.candidates import plainly_in_normal
 from somacall.store.evidence import Evidence
@@ -53,36 +54,36 @@ class Quality:
         sample = _sample(evidence, columns=["pos", "candidate", *final.MEDIAN_COLUMNS])[0].to_pandas()
         self.medians = final.sample_medians(sample[sample["candidate"]])
         own_rate = bundle.card.get("prior_per_mb", {}).get(assay)
-        # A lab's bundle is calibrated to the lab's samples, at a rate that it does not know.
-        self.model_follows_rate = bool(own_rate)
-        self.per_mb: dict[str, float] = own_rate or REFERENCE_PER_MB
-        self.factors = np.ones(len(CLASSES))
+        self._own_networks = bundle.scan_checksum == evidence.scan_checksum
+        artifacts = bundle.card.get("artifacts_per_mb") if own_rate and self._own_networks else None
+        self.prior = Prior(own_rate or REFERENCE_PER_MB, artifacts, model_follows=bool(own_rate))
         if calibrate and not evidence.scan["genotype_only"]:
             chunk, every = _sample(evidence, "pileup")
             sample = self.errors.table(chunk)
-            rows = sample["candidate"].to_numpy() & _unlisted(sample)
-            for failure in hard_filters(sample, rows, evidence.platform, assay):
-                rows = rows & ~failure.rows
-            sample, given_at = sample[rows], rates_per_mb(self.per_mb)
-            log_odds, usual = final.within_counts(*self._log_odds(sample)), ASSAY_LIMITS[assay].usual_per_mb
-            self.factors = fit_factors(sample, log_odds, every, callable_bases / 1e6, given_at, usual)
+            sample = sample[sample["candidate"].to_numpy() & _unlisted(sample)]
+            by_model, by_counts = self._log_odds(sample)
+            for failure in hard_filters(sample, np.ones(len(sample), bool), evidence.platform, assay):
+                by_model[failure.rows] = -np.inf
+            usual = ASSAY_LIMITS[assay].usual_per_mb
+            self.prior = self.prior.fitted(sample, by_model, by_counts, every, callable_bases / 1e6, usual)
 
     def _log_odds(self, table: pd.DataFrame) -> tuple[Floats, Floats]:
         """By the model and by the counts, at the model's mutation rate."""
-        own = self.bundle.scan_checksum == self._evidence.scan_checksum
+        own, rates = self._own_networks, self.prior.per_mb
         by_model = final.model_log_odds(self.bundle, table, self.medians) if own else final.stored_log_odds(table)
-        per_mb = np.where(table["length"] == 0, self.per_mb["snv"], self.per_mb["indel"])
+        per_mb = np.where(table["length"] == 0, rates["snv"], rates["indel"])
         return by_model, final.at_reference_rate(table["count_odds"].to_numpy(), per_mb)
 
     def of(self, table: pd.DataFrame) -> pd.DataFrame:
         """SCORES, for candidates with their count odds and MATCHES."""
         by_model, by_counts = (np.where(table["candidate"], odds, -np.inf) for odds in self._log_odds(table))
         known = table["driver"].notna().to_numpy() | ~_unlisted(table)
-        prior = np.log(np.where(known, KNOWN_FACTOR, self.factors[classes_of(table)]))
+        classes = classes_of(table)
+        factor = np.where(known, KNOWN_FACTOR, self.prior.factors[classes])
         columns = {
-            "qual": phred(final.within_counts(by_model + prior * self.model_follows_rate, by_counts + prior)),
-            "uncalibrated_qual": phred(final.within_counts(by_model, by_counts)),
-            "count_qual": phred(by_counts + prior),
+            "qual": phred(self.prior.log_odds(classes, by_model, by_counts, factor)),
+            "uncalibrated_qual": phred(within_counts(by_model, by_counts)),
+            "count_qual": phred(by_counts + np.log(factor)),
         }
         return SCORES.of(table.assign(**columns))
 
@@ -91,8 +92,8 @@ class Quality:
         long_reads = PLATFORMS[self._evidence.platform].long_reads
         models = zip(self._counts, (self.errors.tumor, self.errors.normal), strict=False)
         tumor, *normal = (describe_errors(*pair, long_reads) if self.calibrated else None for pair in models)
-        given_at = rates_per_mb(self.per_mb)
-        rates = given_at * self.factors
+        given_at = self.prior.given_at
+        rates = given_at * self.prior.factors
         calibration = {
             "used": self.calibrated,
             "reason": ", ".join(tumor["found"]) or "no unusual errors" if tumor else "errors were not measured",
@@ -101,6 +102,7 @@ class Quality:
                 kind: round(rates[rows].sum() / given_at[rows].sum(), 4)
                 for kind, rows in (("snv", slice(2)), ("indel", slice(2, None)))
             },
+            "artifact_factors": dict(zip(KINDS, self.prior.artifact_factors.tolist(), strict=True)),
             "medians": self.medians,
         }
         return {"errors": tumor, "normal_errors": normal[0] if normal else None, "calibration": calibration}

@@ -38,6 +38,7 @@ _NUMBERS = (
 _ROW = np.dtype([*((name, "i8") for name in _NUMBERS), ("rival", "f8"), ("repeat_nearby", "f8")])
 _FRACTION_RANGE = math.log(100)  # real fractions are log-uniform over two powers of ten
 _SEVERAL_BASES = 0.1  # errors of several bases at once, or of a long indel, over those of one base or a short one
+_OWN_QUALITIES, _ALIKE = 0.1, 4.0  # the share of alleles that have them, and the Dirichlet weight of the usual
 _LONG_REPEAT, _GERMLINE_RIVALS = 8, 0.3  # copies; the share of molecules with third alleles
 _PHASING_SLIPS, _UNPHASEABLE, _HOMOZYGOUS = 0.01, 0.005, 0.7
 
@@ -107,8 +108,32 @@ def _by_allele(cells: Floats, last: int, factor: float) -> float:
 
 
 @inline
+def _rising(start: float, count: float) -> float:
+    return math.lgamma(start + count) - math.lgamma(start) if count else 0.0
+
+
+@inline
 def _either(one: float, other: float) -> float:
     return np.logaddexp(one, other) - math.log(2)
+
+
+@kernel
+def _own_qualities(shares: Floats, molecules: Floats) -> float:
+    """What a real allele gains in log likelihood if its good bases may have other qualities than the reference's.
+
+    Qualities depend on the base that was read, above all once they are recalibrated.
+    """
+    gain = refs = alts = total = 0.0
+    for quality in range(classes.GOOD, classes.QUALITIES):
+        both = alt = 0.0
+        usual = _ALIKE / (classes.QUALITIES - classes.GOOD) / 2
+        for number in range(quality, BASE_CLASSES, classes.QUALITIES):
+            both, alt = both + molecules[number, 0], alt + molecules[number, 1]
+            usual += _ALIKE * shares[number] / 2
+        gain += _rising(usual, alt) + _rising(usual, both - alt) - _rising(usual, both)
+        refs, alts, total = refs + both - alt, alts + alt, total + usual
+    gain += _rising(total, refs + alts) - _rising(total, refs) - _rising(total, alts)
+    return np.logaddexp(math.log1p(-_OWN_QUALITIES), math.log(_OWN_QUALITIES) + gain)
 
 
 @inline
@@ -242,6 +267,7 @@ def _weigh(
             depth, shown = depth + count, shown + count * is_alt
         if not depth:
             continue
+        prior = math.log(_mutability(site) / 1e6)
         if site["length"]:
             spread, centre = tumor.slip_spreads[_slip_class(site, 0)], 0.0
             odds[:] = _slip_odds(tumor, site, shown, depth)
@@ -251,6 +277,7 @@ def _weigh(
             spread = tumor.substitution_spreads[classes.SUBSTITUTIONS[motif, alt]]
             centre = -(spread**2) / 2
             _substitution_odds(tumor, site, molecules, odds, own)
+            prior += _own_qualities(tumor.class_shares, molecules)
             in_normal = usual_rate(normal, motif, alt) if site["normal_depth"] else 0.0
         forward = last = 0
         odds += _respelled_stutter(tumor, site)
@@ -266,7 +293,7 @@ def _weigh(
                 expected += molecules[number, 0] * odds[number] / (1 + odds[number])
                 molecules[number, 0] = molecules[number, 1] = 0
         cells[last, 0], cells[last, 1], cells[last, 2] = site["normal_depth"], site["normal_alt"], in_normal
-        out[0, index] = _log_odds(site, cells, forward, last, centre, spread) + math.log(_mutability(site) / 1e6)
+        out[0, index] = _log_odds(site, cells, forward, last, centre, spread) + prior
         out[1, index], out[2, index] = expected, in_normal / (1 + in_normal)
 
 

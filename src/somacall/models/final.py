@@ -24,7 +24,6 @@ _FROM_ERRORS = ("count_odds", "error_share")
 TERMS = ("forest", *SCORES, "has_image", "constant", "count_shortfall", "count_strength")
 OFFSETS = ("has_image", "constant")
 _SCORES = slice(-len(SCORES) - len(_FROM_ERRORS), -len(_FROM_ERRORS))
-_MOST_RAISE = np.log(10)  # how far the networks and the forest may raise the odds of the counts
 COUNT_LEVELS = (3, 4, 5, 6, 8, 12)  # the fewest molecules of each row of a card's `real_log_odds`
 HOPELESS = -8.0  # count odds that no likely prior lifts to a call
 
@@ -109,8 +108,3 @@ def model_log_odds(bundle: Bundle, table: pd.DataFrame, medians: Mapping[str, An
         forest = FinalForest.from_arrays(bundle.arrays(kind, "forest"))
         log_odds[rows] = forest.log_odds(forest_inputs(table[rows], medians, bundle.features))
     return log_odds
-
-
-def within_counts(by_model: NDArray[np.floating] | float, by_counts: NDArray[np.floating]) -> NDArray[np.float64]:
-    """The model may lower the odds of the counts at will, and raise them little."""
-    return np.fmin(by_model, by_counts + _MOST_RAISE).astype(np.float64)

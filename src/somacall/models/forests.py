@@ -23,7 +23,7 @@ MIN_PER_CLASS = 10
 _TRENDS = {
     **dict.fromkeys(("alt_bq", "alt_mq", "error_lod", "log_alt", "fraction"), 1),
     **dict.fromkeys(("count_odds", "screen", "affirmative", "pileup"), 1),
-    **dict.fromkeys(("strand_phred", "pair_phred", "error_share", "negational"), -1),
+    **dict.fromkeys(("strand_phred", "pair_phred", "exclusive", "error_share", "negational"), -1),
 }
 
 
@@ -85,7 +85,7 @@ def fit_screen(examples: Labelled, settings: ForestSettings) -> Trees:
         max_depth=6,
         max_leaf_nodes=40,
         min_samples_leaf=30,
-        l2_regularization=3,
+        l2_regularization=6,
         max_features=0.5,
         monotonic_cst=[_TRENDS.get(name, 0) for name in examples.names],
         early_stopping=False,

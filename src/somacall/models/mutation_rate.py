@@ -1,15 +1,17 @@
-"""The prior: the sample's own rate of real alleles, as a factor on the rate that the odds were given at.
+"""The prior: the sample's own rates of real alleles and of artifacts, over those that the odds were given at.
 
-Four molecules are good evidence in a tumor with hundreds of mutations a Mb, and poor evidence in one with two.
+Four molecules are good evidence in a tumor with hundreds of mutations a Mb, and poor evidence in one with two. They
+are also better evidence in a library with few misplaced reads than in one with many.
 """
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from somacall.models.odds import expit
+from somacall.models.odds import expit, within_counts
 from somacall.models.site_rates import STUTTER_FROM
 
 Floats = NDArray[np.float64]
@@ -17,11 +19,13 @@ REFERENCE_PER_MB = {"snv": 80.0, "indel": 50.0}  # for a bundle that names no ra
 # An unstable tumor is rich in repeat indels alone, and unlisted germline variants say little of subclones.
 CLASSES = tuple(f"{kind} {band}" for kind in ("snv", "indel", "repeat indel") for band in ("low", "high"))
 HIGH_FRACTION = 0.2
+_IS_INDEL = np.array([0, 1, 1]).repeat(2)
 _SHARES = np.array([1, 0.65, 0.35]).repeat(2) / 2  # of its kind's rate
-_USUAL = np.array([0.85, 0.09, 0.06]).repeat(2) / 2  # of a usual tumor's mutations
-_PSEUDOCOUNT = 0.25
-_BORROWED = 0.15  # the weight of the other classes
+_USUAL = np.array([0.8, 0.12, 0.08]).repeat(2) / 2  # of a usual tumor's mutations
+# Pseudocounts: mutations at a usual rate, mutations in the usual shares, and artifacts at the model's rate.
+_OF_RATE, _OF_SHARES, _OF_ARTIFACTS = 0.5, 20, 1.0
 _LEAST_PER_MB, _MOST = 1.0, 10.0
+_ARTIFACT_FACTORS = (0.1, 3.0)
 _ONE_EVENT = 500  # bases
 
 
@@ -31,26 +35,54 @@ def classes_of(table: pd.DataFrame) -> NDArray[np.intp]:
     return 2 * kind + (table["fraction"].to_numpy() >= HIGH_FRACTION)
 
 
-def rates_per_mb(by_kind: Mapping[str, float]) -> Floats:
-    return _SHARES * np.array([by_kind["snv"], by_kind["indel"], by_kind["indel"]]).repeat(2)
+@dataclass(frozen=True)
+class Prior:
+    per_mb: Mapping[str, float]  # by kind, the mutations that the odds were given at
+    # The same for artifacts whose counts would pass. A lab's bundle knows neither rate, and its odds stay as they are.
+    artifacts_per_mb: Mapping[str, float] | None = None
+    model_follows: bool = True
+    factors: Floats = field(default_factory=lambda: np.ones(len(CLASSES)))  # by CLASSES
+    artifact_factors: Floats = field(default_factory=lambda: np.ones(2))  # for SNVs and indels
+
+    @property
+    def given_at(self) -> Floats:
+        return _SHARES * np.array([self.per_mb["snv"], self.per_mb["indel"]])[_IS_INDEL]
+
+    def model_shift(self, factor: Floats | float, indel: NDArray[np.intp] | int) -> Floats:
+        return np.log(factor / self.artifact_factors[indel]) * self.model_follows
+
+    def log_odds(self, classes: NDArray[np.intp], by_model: Floats, by_counts: Floats, factor: Floats) -> Floats:
+        return within_counts(by_model + self.model_shift(factor, _IS_INDEL[classes]), by_counts + np.log(factor))
+
+    def fitted(
+        self, table: pd.DataFrame, by_model: Floats, by_counts: Floats, stands_for: float, megabases: float,
+        usual_per_mb: float,
+    ) -> "Prior":  # fmt: skip
+        """By expectation-maximisation, from a usual tumor's rate.
+
+        The table holds the unlisted candidates, each row standing for that many. A cluster counts as one mutation,
+        and the first mutation as none: no allele is evidence for itself.
+        """
+        classes, place = classes_of(table), table["pos"].to_numpy(np.int64) // _ONE_EVENT
+        event = pd.factorize(pd.factorize(table["chrom"])[0] << 32 | place)[0]
+        prior = replace(self, factors=usual_per_mb * _USUAL / self.given_at)
+        for _ in range(25):
+            real = expit(prior.log_odds(classes, by_model, by_counts, prior.factors[classes]))
+            events = real / np.maximum(np.bincount(event, real), 1)[event]
+            found = stands_for * np.bincount(classes, events, len(CLASSES))
+            rate = (max(found.sum() - 1, 0) + _OF_RATE) / (megabases + _OF_RATE / usual_per_mb)
+            shares = (found + _OF_SHARES * _USUAL) / (found.sum() + _OF_SHARES)
+            rates = np.maximum(max(rate, _LEAST_PER_MB) * shares, rate * _USUAL / _OF_SHARES)
+            prior = replace(prior, factors=np.minimum(rates / self.given_at, _MOST))
+            if self.artifacts_per_mb:
+                false = stands_for * np.bincount(_IS_INDEL[classes], (1 - real) * (by_counts > 0), 2)
+                due = megabases * np.array([self.artifacts_per_mb["snv"], self.artifacts_per_mb["indel"]])
+                shared = (false.sum() + _OF_ARTIFACTS) / (due.sum() + _OF_ARTIFACTS)
+                own = (false + 2 * _OF_ARTIFACTS) / (due + 2 * _OF_ARTIFACTS / shared)
+                prior = replace(prior, artifact_factors=own.clip(*_ARTIFACT_FACTORS))
+        return replace(prior, factors=_rounded(prior.factors), artifact_factors=_rounded(prior.artifact_factors))
 
 
-def fit_factors(
-    table: pd.DataFrame, log_odds: Floats, stands_for: float, megabases: float, given_at: Floats, usual_per_mb: float
-) -> Floats:
-    """By CLASSES, the sample's rate over `given_at`, by expectation-maximisation from a usual tumor's.
-
-    The table holds the unlisted candidates, each row standing for that many. A cluster counts as one mutation, and
-    the first of a class as none: no allele is evidence for itself.
-    """
-    kind, usual = classes_of(table), usual_per_mb * _USUAL
-    event = pd.factorize(pd.factorize(table["chrom"])[0] << 32 | table["pos"].to_numpy(np.int64) // _ONE_EVENT)[0]
-    factors = usual / given_at
-    for _ in range(25):
-        believed = expit(log_odds + np.log(factors)[kind])
-        believed /= np.maximum(np.bincount(event, believed), 1)[event]
-        found = np.maximum(stands_for * np.bincount(kind, believed, len(CLASSES)) - 1, 0)
-        borrowed = _BORROWED * (found.sum() - found) * _USUAL / (1 - _USUAL)
-        rates = (found + borrowed + _PSEUDOCOUNT) / ((1 + _BORROWED) * megabases + _PSEUDOCOUNT / usual)
-        factors = np.minimum(np.maximum(rates, _LEAST_PER_MB * _USUAL) / given_at, _MOST)
+def _rounded(factors: Floats) -> Floats:
+    """So that the order in which shards were added up changes nothing."""
     return np.array([float(f"{factor:.3g}") for factor in factors])

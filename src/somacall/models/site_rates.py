@@ -17,14 +17,15 @@ Floats = NDArray[np.float64]
 _STEP = 0.25
 _GRID = np.arange(-18, 5.01, _STEP)  # log odds
 _FRACTIONS = 1 / (1 + np.exp(-_GRID))
-_SPREADS = np.array([0.3, 0.45, 0.65, 0.9, 1.2, 1.5, 1.8])
+_REAL = np.select([_FRACTIONS >= 0.05, _FRACTIONS >= 0.004], [1.05 - _FRACTIONS, 0.4])  # real alleles' fractions
+_SPREADS = np.array([0.3, 0.45, 0.65, 0.9, 1.2, 1.5])  # what strays farther is left to the networks and the forest
 _SPREAD_DOUBT = 0.4  # of its logarithm, before any site is seen
 _SHIFTS = np.arange(-20, 21)  # in steps of the grid
 
 # Where a sample says nothing: log10 of the rate at which a homopolymer of so many bases loses one.
 _KNOTS = (1, 4, 8, 12, 20, 30)
 _USUAL_SLIPS = {
-    "illumina": (-5.3, -4.7, -2.9, -1.8, -1.2, -1.0),
+    "illumina": (-5.3, -4.3, -2.9, -1.8, -1.2, -1.0),
     "hifi": (-3.6, -2.6, -1.6, -1.15, -0.8, -0.7),
     "ont": (-2.7, -1.9, -0.9, -0.65, -0.6, -0.6),
 }
@@ -37,12 +38,7 @@ FAMILY = np.arange(SLIPS) // CHANGES // LENGTHS
 SLIP_COPIES, SLIP_STEP = COPIES[np.arange(SLIPS) // CHANGES % LENGTHS], STEPS[np.arange(SLIPS) % CHANGES]
 
 
-def _real(lowest: float) -> Floats:
-    weight = (lowest <= _FRACTIONS) * (1.05 - _FRACTIONS)
-    return weight / weight.sum()
-
-
-def _log_likelihoods(sites: NDArray[Any], exposed: NDArray[Any], real: Floats, real_shares: Floats) -> Floats:
+def _log_likelihoods(sites: NDArray[Any], exposed: NDArray[Any], real_shares: Floats) -> Floats:
     """By spread, stratum and point of the grid. Each stratum takes the best of its `real_shares`."""
     sites = sites.astype(float)
     sites[..., 0] = np.maximum(exposed - sites.sum(-1), 0)
@@ -53,7 +49,7 @@ def _log_likelihoods(sites: NDArray[Any], exposed: NDArray[Any], real: Floats, r
     shown = np.minimum(classes.COUNTS[count], trials)
     binomial = np.outer(shown, np.log(_FRACTIONS)) + np.outer(trials - shown, np.log1p(-_FRACTIONS))
     binomial = np.exp(binomial - binomial.max(1, keepdims=True))
-    weights, by_real = sites[strata][:, depth, count], (binomial @ real)[:, None]
+    weights, by_real = sites[strata][:, depth, count], (binomial @ _REAL / _REAL.sum())[:, None]
     for number, spread in enumerate(_SPREADS):
         normal = np.exp(-(((_GRID[:, None] - _GRID) / spread) ** 2) / 2)
         by_error = binomial @ (normal / normal.sum(0))
@@ -105,9 +101,9 @@ def fit_slips(counts: ErrorCounts, platform: str) -> tuple[Floats, Floats]:
     shares = np.select(
         [SLIP_COPIES[:, None] >= _UNSTABLE_FROM, SLIP_COPIES[:, None] >= STUTTER_FROM],
         [[0.03, 0.3, 0.9], [0.002, 0.002, 0.03]],
-        [1e-4, 1e-4, 0.002],
+        [1e-4, 1e-3, 0.005],
     )
-    likelihoods = _log_likelihoods(counts.sites[:SLIPS], counts.repeats.repeat(CHANGES, 0), _real(0.05), shares)
+    likelihoods = _log_likelihoods(counts.sites[:SLIPS], counts.repeats.repeat(CHANGES, 0), shares)
     fits = [_shifted(likelihood, platform) for likelihood in likelihoods]
     log_odds, spreads = np.zeros((2, SLIPS))
     band = np.searchsorted([STUTTER_FROM, _UNSTABLE_FROM], SLIP_COPIES, "right")
@@ -125,6 +121,6 @@ def fit_substitution_spreads(counts: ErrorCounts) -> Floats:
         motifs = np.flatnonzero(np.arange(classes.MOTIFS) >> 4 & 3 != alt)
         np.add.at(exposed, classes.SUBSTITUTIONS[motifs, alt], counts.positions[motifs])
     shares = np.tile([2e-4, 2e-3, 1e-2], (len(exposed), 1))
-    best = _log_likelihoods(counts.sites[SLIPS:], exposed, _real(0.004), shares).max(2).T
+    best = _log_likelihoods(counts.sites[SLIPS:], exposed, shares).max(2).T
     posterior = np.exp(best + _spread_prior("substitution") - best.max(1, keepdims=True))
     return posterior @ _SPREADS / posterior.sum(1)

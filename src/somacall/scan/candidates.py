@@ -31,6 +31,11 @@ def plainly_in_normal(columns: Any) -> NDArray[np.bool_]:
     return (alt >= 4) & (alt >= depth * np.maximum(0.25, 0.5 * fraction))
 
 
+def fit_for_image(columns: Any) -> NDArray[np.bool_]:
+    """The image network says whether an allele is somatic, so of one that may be germline it would only mislead."""
+    return np.asarray(columns["normal_alt"]) < 0.2 * np.maximum(columns["normal_depth"], 1)
+
+
 @dataclass(frozen=True)
 class Batch:
     window: Window

@@ -19,7 +19,7 @@ from somacall.formats.records import FATES
 from somacall.models.bundle import Bundle
 from somacall.models.final import SCORES
 from somacall.models.scoring import Scorer
-from somacall.scan.candidates import Batch, plainly_in_normal
+from somacall.scan.candidates import Batch, fit_for_image, plainly_in_normal
 from somacall.scan.errors import ErrorCounter, TaskErrors, no_errors
 from somacall.scan.plan import Plan, Task
 from somacall.scan.reader import Reader
@@ -56,7 +56,7 @@ def _scores(batch: Batch, scorer: Scorer, min_alt: int) -> tuple[dict[str, NDArr
             rows = in_doubt[start : start + _NETWORK_ROWS]
             scores[1:4, rows] = scorer.pileup(kind, batch.pileups(rows), batch.features[rows]).T
             rows = rows[scores[3, rows] >= _PLAUSIBLE]
-            if paired and len(rows) and scorer.has_images(kind):
+            if paired and scorer.has_images(kind) and len(rows := rows[fit_for_image(columns)[rows]]):
                 scores[4, rows] = scorer.image(kind, batch.images(rows, getattr(scorer.bundle.image_shapes, kind)))
     return dict(zip(SCORES, scores, strict=True)), passed
 

@@ -184,6 +184,10 @@ class Cascade:
         rows = self._open(VALIDATION)
         fit = fit_forest(self._labelled(rows), self.forest_settings)
         self.real_log_odds = real_log_odds(fit.examples, fit.out_of_fold)
+        held = self.role == VALIDATION
+        convincing = held & ~self.real & (self.by_counts > 0) & (self.scores["screen"] >= self.floor)
+        somatic = self.weight[held & self.table["somatic"].to_numpy()].sum()
+        self.metrics["artifacts_per_mutation"] = self.weight[convincing].sum() / somatic if somatic else None
         if self.run.base:
             warn_if_few(self.kind, fit.examples.label)
             self.verification = verify(fit.examples, self._by_base(self.run.base, rows[fit.rows]), fit.out_of_fold)

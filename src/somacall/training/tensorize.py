@@ -18,7 +18,7 @@ from somacall.formats.population import listed_in_population
 from somacall.formats.reference import Reference
 from somacall.formats.vcf import ALLELE, read_vcf
 from somacall.models.count_odds import SampleErrors
-from somacall.scan.candidates import Batch, plainly_in_normal
+from somacall.scan.candidates import Batch, fit_for_image, plainly_in_normal
 from somacall.scan.errors import ErrorCounter, TaskErrors, no_errors
 from somacall.scan.plan import Plan, Task
 from somacall.scan.reader import Reader
@@ -133,7 +133,7 @@ class _Labeller:
             examples["group"] = f"{contig}:" + (examples["pos"] // _GROUP_BASES).astype("str")
             images = imaged = None
             if batch.in_normal is not None:
-                imaged = ((draws[1] < labels.imaged) & ~in_normal)[rows]
+                imaged = ((draws[1] < labels.imaged) & fit_for_image(columns))[rows]
                 images = batch.images(rows[imaged], getattr(labels.image_shapes, kind))
             found.append(_Examples(kind, examples, batch.pileups(rows), images, imaged))
         return found

@@ -10,8 +10,9 @@ from scipy.optimize import minimize_scalar
 from scipy.special import entr
 
 from somacall.errors import InputError
-from somacall.models.final import COUNT_LEVELS, at_reference_rate, within_counts
+from somacall.models.final import COUNT_LEVELS, at_reference_rate
 from somacall.models.forests import Labelled
+from somacall.models.odds import within_counts
 
 log = logging.getLogger(__name__)
 Floats = NDArray[np.float64]

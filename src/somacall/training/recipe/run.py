@@ -30,6 +30,7 @@ SAMPLES = {
 _SMALL_KB = 5  # a smaller source has an allele or two, and gives a quarter as many samples
 # Long reads give many times more artifacts than variants.
 _ARTIFACTS_KEPT = {"illumina": 1.0, "hifi": 0.6, "ont": 0.4}
+_SIMULATED_ARTIFACTS = 0.3  # their weight: drawn widely, they are several times as common as in real reads
 # Lower floors send thousands of long-read indels a Mb to the networks, which do not rescue them.
 _LEAST_FLOOR = 0.002
 _FOLDED = ("illumina", "hifi")  # no Nanopore library is trained on
@@ -72,14 +73,18 @@ def _examples(data: Path, work: Path, sample: _Sample) -> Counter[str]:
         else:
             aligned = sample.origin == "aligned"
             scan, labels = simulated_sample(data, sample.platform, aligned, sample.seed, Path(scratch))
-            labels = replace(labels, artifact_share=Share(_ARTIFACTS_KEPT[sample.platform]), imaged=0.6)
+            labels = replace(
+                labels, artifact_share=Share(_ARTIFACTS_KEPT[sample.platform], _SIMULATED_ARTIFACTS), imaged=0.6
+            )
         counts = tensorize(make_plan(scan), labels, sample.folder(work))
     return Counter({f"{sample.platform} {sample.origin} {name}": count for name, count in counts.items()})
 
 
 def finish_card(bundle: Bundle) -> None:
     floors = {kind: max(floor, _LEAST_FLOOR) for kind, floor in bundle.card["floors"].items()}
-    shipped = {"floors": floors, "prior_per_mb": candidates_per_mb(), "made_by": "make models"}
+    rates, metrics = candidates_per_mb(), bundle.card["metrics"]
+    artifacts = {kind: round(rate * metrics[kind]["artifacts_per_mutation"], 1) for kind, rate in rates["wgs"].items()}
+    shipped = {"floors": floors, "prior_per_mb": rates, "artifacts_per_mb": artifacts, "made_by": "make models"}
     write_card(bundle.folder, bundle.card | shipped)
 
 
