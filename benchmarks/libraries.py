@@ -20,10 +20,9 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.harness import DATA, PLATFORMS, f1, row
-from benchmarks.libraries_runs import RARE, Run, call_mutect2, call_somacall, runs_of
+from benchmarks.libraries_runs import RARE, Run, call_mutect2, call_somacall, runs_of, without_models
 from somacall.comparison.metrics import wilson
 from somacall.formats.intervals import read_bed
-from somacall.models.bundle import load_bundle
 from somacall.training.recipe.libraries import Library, read_libraries
 
 LONGEST_REPEAT = 12
@@ -31,11 +30,10 @@ QUAL_BANDS = ((3, 10), (10, 20))
 COMPARED_RUNS, COMPARED_PEOPLE = ("untouched", "thinned1"), 3  # for Mutect2, which is slow
 
 
-def assumed_per_mb(summary: dict, card: dict) -> dict[str, float] | None:
-    """The real unlisted alleles a Mb, for `snv` and `indel`, that a run's QUAL assumed. None if it states none."""
-    rates = card.get("prior_per_mb", {}).get(summary["settings"]["assay"])
-    factors = summary.get("calibration", {}).get("rate_factors")
-    return {kind: rate * factors[kind] for kind, rate in rates.items()} if rates and factors else None
+def assumed_per_mb(summary: dict) -> dict[str, float]:
+    """The real unlisted alleles a Mb under RARE that a run's QUAL assumed."""
+    rates = summary["calibration"]["mutations_per_mb"]
+    return {"snv": rates["snv low"], "indel": rates["indel low"] + rates["repeat indel low"]}
 
 
 def bundle_for(library: Library, chosen: argparse.Namespace) -> Path | None:
@@ -56,10 +54,12 @@ def score_library(library: Library, chosen: argparse.Namespace) -> tuple[list[Ru
         records, summary = call_somacall(run, chosen.keep / chosen.name, model)
         records["weight"], true = 1.0, records["label"] == "true"
         if run.name.startswith("thinned"):
-            rates = assumed_per_mb(summary, load_bundle(model, library.platform).card) or {}
-            kinds = records["kind"][true]
+            true &= records["true_count"] < RARE * records["true_depth"]
+            rates, kinds = assumed_per_mb(summary), records["kind"][true]
             records.loc[true, "weight"] = kinds.map(rates) * megabases(library) / kinds.map(kinds.value_counts())
         tables.append(records)
+        if chosen.ablation and run.name in COMPARED_RUNS:
+            tables += [without_models(run, chosen.keep / chosen.name, model, keep) for keep in ("counts", "screen")]
     return runs, tables
 
 
@@ -152,6 +152,17 @@ def beside_mutect2(runs: Sequence[Run], records: pd.DataFrame) -> None:
         row(name, len(thinned), *cells, f"{sum(ours) - sum(theirs):+}")
 
 
+def ablation(libraries: Sequence[Library], records: pd.DataFrame) -> None:
+    title = "Errors (missed + false) by what QUAL rests on, in the untouched reads and one thinned seed; R9 aside"
+    callers = {"counts": "Error model alone", "screen": "With the screen", "somacall": "With networks and forest too"}
+    table(title, "Platform", *callers.values())
+    records = records[records["run"].isin(COMPARED_RUNS)]
+    for name in (*PLATFORMS, "**All**"):
+        own = of(records, [each for each in libraries if name in (each.platform, "**All**") and not each.r9])
+        counts = (errors(own[own["caller"] == caller]) for caller in callers)
+        row(name, *(f"{missed + false} ({missed} + {false})" for missed, false in counts))
+
+
 def known_variants(records: pd.DataFrame) -> None:
     table("dream1, where both samples have 10x", "Run", "F1; TP/FP/FN")
     for name, own in records.query("run in ('paired', 'alone')").groupby("run", sort=False):
@@ -207,6 +218,8 @@ def report(libraries: Sequence[Library], chosen: argparse.Namespace) -> None:
         known_variants(ours)
     if normals:
         calibration(ours)
+    if normals and chosen.ablation:
+        ablation(normals, records)
 
 
 def main() -> None:
@@ -220,6 +233,7 @@ def main() -> None:
     parser.add_argument("--folds", type=Path, help="holds fold0/PLATFORM and fold1/PLATFORM, trained without that fold")
     parser.add_argument("--models", type=Path, help="holds a bundle for each PLATFORM, in place of the shipped ones")
     parser.add_argument("--cached-mutect2", action="store_true", help="compare only where Mutect2's calls are kept")
+    parser.add_argument("--ablation", action="store_true", help="also classify without the networks and the forest")
     chosen = parser.parse_args()
     libraries = [
         library

@@ -3,17 +3,21 @@
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.harness import call, once
+from benchmarks.harness import run as command
 from benchmarks.mutect2 import mutect2, plain_reference
+from somacall.classify.quality import Quality
 from somacall.comparison.labels import overlaps
 from somacall.formats.alleles import normalize, split_multibase
 from somacall.formats.intervals import Intervals, read_bed, write_bed
 from somacall.formats.reference import Reference
 from somacall.formats.vcf import ALLELE, numbers, read_vcf
+from somacall.models.odds import logit
 from somacall.simulation.counted_germline import count_germline, well_mapped
 from somacall.simulation.real_reads import RealReads
 from somacall.simulation.thinning import thin
@@ -166,6 +170,21 @@ def call_somacall(run: Run, outdir: Path, model: Path | None) -> tuple[pd.DataFr
     inputs = {"tumor": run.tumor, "normal": run.normal, "germline_resource": run.resource, "intervals": run.regions}
     summary = call(folder, library.platform, **inputs, fasta=library.fasta, assay=library.assay, model=model)
     return judge(run, folder / "calls.vcf.gz", "somacall"), summary
+
+
+def without_models(run: Run, outdir: Path, model: Path | None, keep: str) -> pd.DataFrame:
+    """The run's evidence classified again, with QUAL from the `counts` alone or with the `screen` too."""
+    folder, whole = outdir / run.library.name / run.name, Quality._log_odds
+
+    def log_odds(quality: Quality, table: pd.DataFrame) -> tuple:
+        by_counts = whole(quality, table)[1]
+        quality.prior = quality.prior if keep == "screen" else replace(quality.prior, artifacts_per_mb=None)
+        return logit(table["screen"]) if keep == "screen" else by_counts.copy(), by_counts
+
+    with patch.object(Quality, "_log_odds", log_odds):
+        command("classify", evidence=folder / "calls.evidence", fasta=run.library.fasta, model=model, threads=1,
+                outdir=folder / keep)  # fmt: skip
+    return judge(run, folder / keep / "calls.vcf.gz", keep)
 
 
 def call_mutect2(run: Run, keep: Path, cached_only: bool) -> pd.DataFrame | None:

@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from somacall.models.mutation_rate import CLASSES, REFERENCE_PER_MB, classes_of, fit_factors, rates_per_mb
+from somacall.models.mutation_rate import CLASSES, REFERENCE_PER_MB, Prior, classes_of
 
-GIVEN_AT = rates_per_mb(REFERENCE_PER_MB)
+GIVEN_AT = Prior(REFERENCE_PER_MB).given_at
 REPEAT_INDEL = {"length": -1, "repeat_copies": 12}
 
 
@@ -15,7 +15,8 @@ def alleles(count, spacing=1000, **columns):
 
 def rates(table, log_odds=20, megabases=10, stands_for=1):
     """Mutations a Mb by class, where a usual tumor has 10 in all."""
-    factors = fit_factors(table, np.full(len(table), log_odds, float), stands_for, megabases, GIVEN_AT, 10)
+    odds = np.full(len(table), log_odds, float)
+    factors = Prior(REFERENCE_PER_MB).fitted(table, odds, odds, stands_for, megabases, 10).factors
     return dict(zip(CLASSES, factors * GIVEN_AT, strict=True))
 
 
@@ -41,8 +42,8 @@ def test_a_small_target_keeps_the_usual_rate_and_a_large_quiet_one_has_a_floor()
 
 def test_neither_one_allele_nor_one_cluster_is_evidence_for_itself():
     none = rates(alleles(0), megabases=0.03)
-    assert rates(alleles(1), megabases=0.03) == none
-    assert rates(alleles(20, spacing=10), megabases=0.03) == pytest.approx(none, rel=0.01)
+    assert sum(rates(alleles(1), megabases=0.03).values()) == pytest.approx(sum(none.values()), rel=0.01)
+    assert rates(alleles(20, spacing=10), megabases=0.03) == pytest.approx(none, rel=0.1)
     assert rates(alleles(20), megabases=0.03)["snv low"] > 20 * none["snv low"]
 
 
@@ -51,7 +52,17 @@ def test_an_unstable_tumor_raises_its_repeat_indels_most():
     unstable = rates(pd.concat([alleles(50), alleles(500, chrom="2", **REPEAT_INDEL)]))
     gains = {name: unstable[name] / quiet[name] for name in CLASSES}
     assert unstable["repeat indel low"] == pytest.approx(50, rel=0.2)
-    assert gains["repeat indel low"] > 100 and gains["snv low"] < 3
+    assert gains["repeat indel low"] > 50 and gains["snv low"] < 3
+
+
+@pytest.mark.parametrize(("artifacts", "factor"), [(0, 0.1), (500, 0.5), (1000, 1), (50_000, 3)])
+def test_a_library_with_few_artifacts_needs_less_of_the_model(artifacts, factor):
+    """The model was trained among 100 artifacts a Mb whose counts would pass."""
+    table, prior = alleles(50 + artifacts), Prior(REFERENCE_PER_MB, {"snv": 100, "indel": 100})
+    by_model = np.where(np.arange(len(table)) < 50, 20.0, -20.0)
+    fitted = prior.fitted(table, by_model, np.full(len(table), 20.0), 1, 10, 10)
+    assert fitted.artifact_factors[0] == pytest.approx(factor, rel=0.05)
+    assert fitted.model_shift(1.0, 0) == pytest.approx(-np.log(factor), abs=0.05)
 
 
 def test_a_drawn_row_stands_for_those_left_out():

@@ -21,17 +21,18 @@ PLATFORM_LIMITS = {
 class AssayLimits:
     warn_depth: int  # QC limits on the median depth
     fail_depth: int
-    usual_per_mb: float  # mutations, until the sample shows its own rate; panels aim at places that mutate
+    aimed_at: float  # mutations that the targets were chosen to hold, however small they are
 
 
 ASSAY_LIMITS = {
-    "wgs": AssayLimits(warn_depth=20, fail_depth=10, usual_per_mb=10),
-    "exome": AssayLimits(warn_depth=50, fail_depth=20, usual_per_mb=10),
-    "panel": AssayLimits(warn_depth=250, fail_depth=100, usual_per_mb=50),
-    "amplicon": AssayLimits(warn_depth=250, fail_depth=100, usual_per_mb=50),
+    "wgs": AssayLimits(warn_depth=20, fail_depth=10, aimed_at=0),
+    "exome": AssayLimits(warn_depth=50, fail_depth=20, aimed_at=0),
+    "panel": AssayLimits(warn_depth=250, fail_depth=100, aimed_at=1.5),
+    "amplicon": AssayLimits(warn_depth=250, fail_depth=100, aimed_at=1.5),
 }
 
 MAX_QUAL = 60
+USUAL_PER_MB = 10  # mutations, until the sample shows its own rate
 KNOWN_FACTOR = 10  # on the prior of a known driver or a germline allele, over the model's mutation rate
 
 # Hard filters

@@ -72,6 +72,6 @@ def describe_errors(cells: NDArray[np.int64], model: ErrorModel, long_reads: boo
         **{name: (account[name] or 0) >= _NOTABLE_DAMAGE for name in _DAMAGE},
         "PCR stutter": not long_reads and stutter["12"] >= _NOTABLE_STUTTER and long_runs >= _FEWEST_RUNS,
         "overstated base qualities": overstated,
-        "motif errors": bool(account["motifs"]),
+        "motif errors": bool(account["motifs"]) and not overstated,
     }
     return {"found": [name for name, is_found in found.items() if is_found], **account}
