@@ -56,7 +56,7 @@ def score_library(library: Library, chosen: argparse.Namespace) -> tuple[list[Ru
         if run.name.startswith("thinned"):
             true &= records["true_count"] < RARE * records["true_depth"]
             rates, kinds = assumed_per_mb(summary), records["kind"][true]
-            records.loc[true, "weight"] = kinds.map(rates) * megabases(library) / kinds.map(kinds.value_counts())
+            records.loc[true, "weight"] = [rates[kind] * megabases(library) / (kinds == kind).sum() for kind in kinds]
         tables.append(records)
         if chosen.ablation and run.name in COMPARED_RUNS:
             tables += [without_models(run, chosen.keep / chosen.name, model, keep) for keep in ("counts", "screen")]

@@ -7,7 +7,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassif
 from benchmarks.made_up_examples import made_up_table
 from somacall.evidence.encoding import FEATURE_NAMES
 from somacall.models.final import SCORES, forest_inputs, input_names, sample_medians
-from somacall.models.forests import ForestSettings, Labelled, fit_forest, fit_screen, information_gain
+from somacall.models.forests import ForestSettings, Labelled, fit_boosted, fit_forest, information_gain
 from somacall.models.logistic import fit_logistic
 from somacall.models.odds import expit, logit
 from somacall.models.prior import KNOTS, fit_prior, posterior
@@ -86,7 +86,7 @@ def test_the_screen_cuts_between_the_right_values_and_is_calibrated_to_the_weigh
     label = random.random(len(matrix)) < np.select(
         [matrix[:, column] == 2, np.isnan(matrix[:, column])], [0.9, 0.5], 0.1
     )
-    trees = fit_screen(Labelled(matrix, label, np.where(label, 1.0, 3.0), label, FEATURE_NAMES), ForestSettings())
+    trees = fit_boosted(Labelled(matrix, label, np.where(label, 1.0, 3.0), label, FEATURE_NAMES), ForestSettings())
     matrix[:4, column] = np.nan, 1, 2, 30
     assert expit(trees.score(matrix[:4])) == pytest.approx([0.25, 0.036, 0.75, 0.036], abs=0.03)
 

@@ -55,7 +55,7 @@ def test_an_unstable_tumor_raises_its_repeat_indels_most():
     assert gains["repeat indel low"] > 50 and gains["snv low"] < 3
 
 
-@pytest.mark.parametrize(("artifacts", "factor"), [(0, 0.1), (500, 0.5), (1000, 1), (50_000, 3)])
+@pytest.mark.parametrize(("artifacts", "factor"), [(0, 0.1), (500, 0.5), (1000, 1), (50_000, 1)])
 def test_a_library_with_few_artifacts_needs_less_of_the_model(artifacts, factor):
     """The model was trained among 100 artifacts a Mb whose counts would pass."""
     table, prior = alleles(50 + artifacts), Prior(REFERENCE_PER_MB, {"snv": 100, "indel": 100})

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from somacall.classify.filters import hard_filters
 from somacall.classify.tables import SCORES
-from somacall.classify.thresholds import ASSAY_LIMITS, KNOWN_FACTOR, MAX_QUAL, USUAL_PER_MB
+from somacall.classify.thresholds import ASSAY_LIMITS, DENSEST_PER_MB, KNOWN_FACTOR, MAX_QUAL, USUAL_PER_MB
 from somacall.evidence.encoding import KINDS
 from somacall.models import final
 from somacall.models.bundle import Bundle
@@ -65,7 +65,7 @@ class Quality:
             for failure in hard_filters(sample, np.ones(len(sample), bool), evidence.platform, assay):
                 by_model[failure.rows] = -np.inf
             megabases = max(callable_bases, 1) / 1e6
-            usual = USUAL_PER_MB + ASSAY_LIMITS[assay].aimed_at / megabases
+            usual = min(USUAL_PER_MB + ASSAY_LIMITS[assay].aimed_at / megabases, DENSEST_PER_MB)
             self.prior = self.prior.fitted(sample, by_model, by_counts, every, megabases, usual)
 
     def _log_odds(self, table: pd.DataFrame) -> tuple[Floats, Floats]:

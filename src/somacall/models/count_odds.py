@@ -19,7 +19,7 @@ from somacall.evidence.error_counts import ErrorCounts
 from somacall.evidence.events import LONG_INDEL
 from somacall.evidence.support import ALT_SHIFT, COUNT_SHIFT, SITE_NAMES
 from somacall.kernels import inline, kernel
-from somacall.models.site_rates import STUTTER_FROM, fit_slips, fit_substitution_spreads
+from somacall.models.site_rates import STUTTER_FROM, fit_slips, fit_substitution_spreads, held_to_normal
 from somacall.models.substitution_rates import (
     Floats,
     SubstitutionRates,
@@ -39,6 +39,7 @@ _ROW = np.dtype([*((name, "i8") for name in _NUMBERS), ("rival", "f8"), ("repeat
 _FRACTION_RANGE = math.log(100)  # real fractions are log-uniform over two powers of ten
 _SEVERAL_BASES = 0.1  # errors of several bases at once, or of a long indel, over those of one base or a short one
 _OWN_QUALITIES, _ALIKE = 0.1, 4.0  # the share of alleles that have them, and the Dirichlet weight of the usual
+_OWN_STUTTER = 0.15  # the chance that a repeat's factor is not the normal's too
 _LONG_REPEAT, _GERMLINE_RIVALS = 8, 0.3  # copies; the share of molecules with third alleles
 _PHASING_SLIPS, _UNPHASEABLE, _HOMOZYGOUS = 0.01, 0.005, 0.7
 
@@ -165,7 +166,9 @@ def _log_odds(site: np.void, cells: Floats, forward: int, last: int, centre: flo
             cells[last, 1],
             cells[last, 0] - cells[last, 1],
         )
-        error = _either(error + alone, _by_errors(cells, 0, last + 1, centre, spread))
+        own = _OWN_STUTTER if site["length"] else 0.5
+        shared = _by_errors(cells, 0, last + 1, centre, spread)
+        error = np.logaddexp(math.log(own) + error + alone, math.log1p(-own) + shared)
         real += _either(alone, math.lgamma(alt + 1) + math.lgamma(ref + 1) - math.lgamma(alt + ref + 2))
     return real - error + _haplotype_odds(site, shown / max(depth, 1), expected / max(depth, 1))
 
@@ -306,7 +309,8 @@ class SampleErrors:
     def fit(cls, cells: NDArray[np.int64], platform: str) -> "SampleErrors":
         """`cells` has a row for the tumor, and one for any normal."""
         models = [ErrorModel.fit(row, platform) for row in cells]
-        return cls(models[0], models[-1])
+        tumor, normal = models[0], models[-1]
+        return cls(tumor._replace(slips=held_to_normal(tumor.slips, normal.slips)), normal)
 
     def table(self, candidates: pa.Table) -> pd.DataFrame:
         """The candidates with ODDS_NAMES in place of their `support`. These are NaN where no molecule is."""

@@ -21,7 +21,7 @@ MEDIAN_COLUMNS = (*_MEDIANS, "fraction", "length")
 SCORES = ("screen", "affirmative", "negational", "pileup", "image")
 # Inputs and terms are only ever added at the end, where an older forest does not look.
 _FROM_ERRORS = ("count_odds", "error_share")
-TERMS = ("forest", *SCORES, "has_image", "constant", "count_shortfall", "count_strength")
+TERMS = ("forest", *SCORES, "has_image", "constant", "count_shortfall", "count_strength", "booster")
 OFFSETS = ("has_image", "constant")
 _SCORES = slice(-len(SCORES) - len(_FROM_ERRORS), -len(_FROM_ERRORS))
 COUNT_LEVELS = (3, 4, 5, 6, 8, 12)  # the fewest molecules of each row of a card's `real_log_odds`
@@ -64,14 +64,16 @@ def forest_inputs(table: pd.DataFrame, medians: Mapping[str, Any], features: Seq
     return np.column_stack(columns).astype(np.float32, copy=False)
 
 
-def blend_terms(votes: NDArray[np.float64], inputs: NDArray[np.float32]) -> NDArray[np.float64]:
+def blend_terms(votes: NDArray[np.float64], inputs: NDArray[np.float32], booster: Trees | None) -> NDArray[np.float64]:
     """The columns TERMS: each score as log odds that the allele is real, and 0 where there is none."""
     scores = logit(inputs[:, _SCORES])
     scores[:, SCORES.index("negational")] *= -1
     has_image = ~np.isnan(scores[:, SCORES.index("image")])
     counts = at_reference_rate(inputs[:, -len(_FROM_ERRORS)]).clip(2 * HOPELESS, 100)
     by_counts = -np.logaddexp(0, -counts), np.log1p(np.logaddexp(0, counts))
-    return np.column_stack([logit(votes, 1e-3), np.nan_to_num(scores), has_image, np.ones(len(votes)), *by_counts])
+    boosted = booster.score(inputs) if booster else np.zeros(len(votes))
+    terms = logit(votes, 1e-3), np.nan_to_num(scores), has_image, np.ones(len(votes)), *by_counts, boosted
+    return np.column_stack(terms)
 
 
 @dataclass(frozen=True)
@@ -80,16 +82,20 @@ class FinalForest:
 
     trees: Trees
     blend: NDArray[np.float64]  # the coefficient of each of TERMS
+    # Boosted trees like the screen's, which also know the sample's errors.
+    booster: Trees | None = None
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> "FinalForest":
-        return cls(Trees.from_arrays(arrays), arrays["blend"])
+        boosted = {name.removeprefix("booster."): array for name, array in arrays.items() if "." in name}
+        return cls(Trees.from_arrays(arrays), arrays["blend"], Trees.from_arrays(boosted) if boosted else None)
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        return {**self.trees.arrays(), "blend": self.blend}
+        boosted = {f"booster.{name}": array for name, array in self.booster.arrays().items()} if self.booster else {}
+        return {**self.trees.arrays(), "blend": self.blend, **boosted}
 
     def log_odds(self, inputs: NDArray[np.float32]) -> NDArray[np.float64]:
-        terms = blend_terms(self.trees.score(inputs), inputs)
+        terms = blend_terms(self.trees.score(inputs), inputs, self.booster)
         # Term by term, since a matrix product may round a row differently in another chunk.
         return sum((term * weight for term, weight in zip(terms.T, self.blend, strict=False)), np.zeros(len(inputs)))
 

@@ -76,17 +76,17 @@ def has_both_classes(label: NDArray[np.bool_]) -> bool:
     return bool(np.bincount(label, minlength=2).min() >= MIN_PER_CLASS)
 
 
-def fit_screen(examples: Labelled, settings: ForestSettings) -> Trees:
-    """Boosted trees on the encoder's features, whose score is the log odds of being real."""
+def fit_boosted(examples: Labelled, settings: ForestSettings, rounds: int = 120) -> Trees:
+    """Boosted trees, whose score is the log odds of being real."""
     examples, _ = examples.capped(2 * settings.max_examples, settings.seed)
     model = HistGradientBoostingClassifier(
-        learning_rate=0.2,
-        max_iter=120,
+        learning_rate=24 / rounds,
+        max_iter=rounds,
         max_depth=6,
         max_leaf_nodes=40,
         min_samples_leaf=30,
         l2_regularization=6,
-        max_features=0.5,
+        max_features=0.3,
         monotonic_cst=[_TRENDS.get(name, 0) for name in examples.names],
         early_stopping=False,
         random_state=settings.seed,
@@ -109,8 +109,8 @@ def _bin_edges(column: NDArray[np.float32]) -> NDArray[np.float32]:
     return np.sort(np.concatenate(picks))
 
 
-def fit_forest(examples: Labelled, settings: ForestSettings) -> ForestFit:
-    """Fit the final forest to a matrix of `input_names`, whose scores must come from networks that never saw it."""
+def fit_forest(examples: Labelled, settings: ForestSettings, booster: Trees | None = None) -> ForestFit:
+    """Fit the final forest to a matrix of `input_names`, whose scores must come from models that never saw it."""
     whole, rows = examples.capped(settings.max_examples, settings.seed)
     examples = whole[np.arange(len(whole.label))]
     hidden = np.random.default_rng(settings.seed + 1).random(len(whole.label)) < settings.hidden_images
@@ -128,7 +128,7 @@ def fit_forest(examples: Labelled, settings: ForestSettings) -> ForestFit:
             continue
         trees = _grow(part, settings)[0]
         votes[:, scored] = [trees.score(view[scored]) for view in views]
-    terms = [blend_terms(vote, view) for vote, view in zip(votes, views, strict=True)]
+    terms = [blend_terms(vote, view, booster) for vote, view in zip(votes, views, strict=True)]
     weight = whole.weight * np.where(whole.label, settings.miss_cost, 1)
     order, blend = np.argsort(np.isin(TERMS, OFFSETS), kind="stable"), np.zeros(len(TERMS))
     with threadpool_limits(1):
@@ -137,7 +137,7 @@ def fit_forest(examples: Labelled, settings: ForestSettings) -> ForestFit:
     probability, without_image = expit(terms[1] @ blend), expit(terms[2] @ blend)
     metrics |= {"folds": folds, "blend": dict(zip(TERMS, blend.round(3), strict=True))}
     metrics |= _compared(whole, probability, without_image, votes[1])
-    return ForestFit(FinalForest(trees, blend), metrics, whole, rows, terms[1] @ blend)
+    return ForestFit(FinalForest(trees, blend, booster), metrics, whole, rows, terms[1] @ blend)
 
 
 def information_gain(examples: Labelled) -> NDArray[np.float64]:

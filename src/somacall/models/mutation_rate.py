@@ -21,11 +21,12 @@ CLASSES = tuple(f"{kind} {band}" for kind in ("snv", "indel", "repeat indel") fo
 HIGH_FRACTION = 0.2
 _IS_INDEL = np.array([0, 1, 1]).repeat(2)
 _SHARES = np.array([1, 0.65, 0.35]).repeat(2) / 2  # of its kind's rate
-_USUAL = np.array([0.8, 0.12, 0.08]).repeat(2) / 2  # of a usual tumor's mutations
-# Pseudocounts: mutations at a usual rate, mutations in the usual shares, and artifacts at the model's rate.
+_USUAL = np.array([0.66, 0.17, 0.17]).repeat(2) / 2  # of mutations, over stable and unstable tumors
+# Pseudocounts: mutations at a usual rate, mutations in the usual shares, and artifacts at a usual rate.
 _OF_RATE, _OF_SHARES, _OF_ARTIFACTS = 0.5, 20, 1.0
 _LEAST_PER_MB, _MOST = 1.0, 10.0
-_ARTIFACT_FACTORS = (0.1, 3.0)
+# The examples are rich in hard regions. Where a sample has more artifacts still, they lie in places that show it.
+_ARTIFACT_FACTORS, _USUAL_ARTIFACTS = (0.1, 1.0), 0.4
 _ONE_EVENT = 500  # bases
 
 
@@ -77,7 +78,7 @@ class Prior:
             if self.artifacts_per_mb:
                 false = stands_for * np.bincount(_IS_INDEL[classes], (1 - real) * (by_counts > 0), 2)
                 due = megabases * np.array([self.artifacts_per_mb["snv"], self.artifacts_per_mb["indel"]])
-                shared = (false.sum() + _OF_ARTIFACTS) / (due.sum() + _OF_ARTIFACTS)
+                shared = (false.sum() + _OF_ARTIFACTS) / (due.sum() + _OF_ARTIFACTS / _USUAL_ARTIFACTS)
                 own = (false + 2 * _OF_ARTIFACTS) / (due + 2 * _OF_ARTIFACTS / shared)
                 prior = replace(prior, artifact_factors=own.clip(*_ARTIFACT_FACTORS))
         return replace(prior, factors=_rounded(prior.factors), artifact_factors=_rounded(prior.artifact_factors))

@@ -33,6 +33,10 @@ _USUAL_STEPS = np.array([0.04, 0.15, 1, 0.5, 0.05, 0.015])
 _USUAL_SPREADS = {"slip": 1.2, "stutter": 0.65, "substitution": 1.0}
 STUTTER_FROM, _UNSTABLE_FROM = 5, 9  # copies
 _MOST_STUTTER = {"illumina": 2.0, "hifi": 1.25, "ont": 1.25}  # log odds over the usual, in such long repeats
+_WIDEST_STUTTER, _OVER_NORMAL = (
+    0.9,
+    0.75,
+)  # there too: the spread, and the tumor's log odds over what the normal suggests
 
 FAMILY = np.arange(SLIPS) // CHANGES // LENGTHS
 SLIP_COPIES, SLIP_STEP = COPIES[np.arange(SLIPS) // CHANGES % LENGTHS], STEPS[np.arange(SLIPS) % CHANGES]
@@ -109,9 +113,17 @@ def fit_slips(counts: ErrorCounts, platform: str) -> tuple[Floats, Floats]:
     band = np.searchsorted([STUTTER_FROM, _UNSTABLE_FROM], SLIP_COPIES, "right")
     for number, kind in enumerate(("slip", "stutter", "stutter")):
         rows = band == number
-        best = int(np.argmax([score[rows].sum() for _, score in fits] + _spread_prior(kind)))
+        allowed = np.where((_SPREADS > _WIDEST_STUTTER) & (number == 2), -np.inf, 0)
+        best = int(np.argmax([score[rows].sum() for _, score in fits] + _spread_prior(kind) + allowed))
         log_odds[rows], spreads[rows] = _GRID[fits[best][0][rows]], _SPREADS[best]
     return log_odds, spreads
+
+
+def held_to_normal(tumor: Floats, normal: Floats) -> Floats:
+    """A tumor's long repeats stutter as much more than its normal's as its middling ones do, and little beyond."""
+    long, middling = SLIP_COPIES >= _UNSTABLE_FROM, (SLIP_COPIES >= STUTTER_FROM) & (SLIP_COPIES < _UNSTABLE_FROM)
+    more = max(np.median((tumor - normal)[middling & (abs(SLIP_STEP) == 1)]), 0)
+    return np.where(long, np.minimum(tumor, normal + more + _OVER_NORMAL), tumor)
 
 
 def fit_substitution_spreads(counts: ErrorCounts) -> Floats:

@@ -2,7 +2,7 @@
 
 import logging
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +14,14 @@ from numpy.typing import NDArray
 from somacall.evidence.encoding import FEATURE_NAMES, ImageShapes
 from somacall.models.bundle import Bundle, write_arrays
 from somacall.models.final import HOPELESS, SCORES, FinalForest, at_reference_rate, forest_inputs, input_names
-from somacall.models.forests import ForestSettings, Labelled, fit_forest, fit_screen, has_both_classes
+from somacall.models.forests import ForestSettings, Labelled, fit_boosted, fit_forest, has_both_classes
 from somacall.models.metrics import measure
 from somacall.models.networks import build_network
 from somacall.models.odds import expit
 from somacall.models.prior import fit_prior, posterior
 from somacall.models.scoring import Scorer
 from somacall.models.sizes import Size
+from somacall.models.trees import Trees
 from somacall.models.weights import export_network, load_network, round_weights
 from somacall.training.descent import Descent, Sampler, Schedule, predict
 from somacall.training.examples import Examples
@@ -84,7 +85,7 @@ class Cascade:
 
     def _fit_screen(self) -> None:
         fitted = Labelled(self.features, self.real, self.weight, self.group, self.run.features)[self.role == FIT]
-        trees = fit_screen(fitted, self.forest_settings)
+        trees = fit_boosted(fitted, self.forest_settings)
         write_arrays(self.run.folder, self.kind, "screen", trees.arrays())
         self.scores["screen"] = screen = expit(trees.score(self.features)).astype(np.float32)
         held = self.role == VALIDATION
@@ -180,9 +181,18 @@ class Cascade:
         rate = settings.learning_rate / (5 if tuning else 1)
         return network, Schedule(steps, batch, rate, settings.max_seconds, settings.seed)
 
+    def _fit_booster(self, among: NDArray[np.bool_]) -> Trees:
+        """The networks saw most of its examples, so it is blind to their scores."""
+        rows = np.flatnonzero(among & (self.by_counts > HOPELESS))
+        examples = self._labelled(rows if has_both_classes(self.real[rows]) else np.flatnonzero(among))
+        examples.matrix[:, np.isin(examples.names, SCORES)] = 0
+        return fit_boosted(examples, self.forest_settings, rounds=240)
+
     def _fit_forest(self) -> None:
         rows = self._open(VALIDATION)
-        fit = fit_forest(self._labelled(rows), self.forest_settings)
+        fit = fit_forest(self._labelled(rows), self.forest_settings, self._fit_booster(self.role == FIT))
+        # Once its weight in the blend is known, the booster may learn from the validation examples too.
+        fit = replace(fit, forest=replace(fit.forest, booster=self._fit_booster(self.role != TEST)))
         self.real_log_odds = real_log_odds(fit.examples, fit.out_of_fold)
         held = self.role == VALIDATION
         convincing = held & ~self.real & (self.by_counts > 0) & (self.scores["screen"] >= self.floor)

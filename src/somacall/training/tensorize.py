@@ -98,6 +98,17 @@ class _Alleles:
         return self._has(contig, identities) | np.isin(identities, np.setdiff1d(wholes, wholes[~found]))
 
 
+def _doubtful(batch: Batch, germline: NDArray[np.bool_], low: float, high: float) -> NDArray[np.bool_]:
+    """Counting misses a germline allele on a rare haplotype, and knows nothing of a cell line's own mutations."""
+    fraction, counts, indel = batch.feature("fraction"), batch.counts, batch.kinds()["indel"]
+    slips = indel & (batch.feature("repeat_copies") >= 4) & batch.window.long_reads
+    one_haplotype = (counts["hap_alt"] >= 3) & (counts["other_hap_alt"] == 0) & ~slips
+    limits = {"copy_identity": 0.75, "repeat_nearby": 8, "exclusive": 1, "alt_gapped": 0.5, "alt_low_bq": 0.2}
+    clean = np.logical_and.reduce([batch.feature(name) < limit for name, limit in limits.items()])
+    may_be_real = one_haplotype & ((counts["hap_alt"] >= 0.7 * counts["hap_depth"]) | (clean & ~indel))
+    return np.where(germline, fraction < high, may_be_real | (fraction >= np.where(slips, high, low)))
+
+
 class _Labeller:
     def __init__(self, plan: Plan, labels: Labels) -> None:
         self.labels, self.sample, reference = labels, plan.samples[0].name, plan.reference
@@ -120,9 +131,7 @@ class _Labeller:
         draws = np.random.default_rng([*self.sample.encode(), int(identity[0])]).random((2, len(identity)))
         chosen = columns["candidate"] & (draws[0] < kept) & self.confident.contains(contig, columns["pos"])
         if labels.doubtful:
-            fraction, (low, high) = batch.feature("fraction"), labels.doubtful
-            slips = batch.kinds()["indel"] & (batch.feature("repeat_copies") >= 4) & batch.window.long_reads
-            chosen &= somatic | np.where(germline, fraction >= high, fraction < np.where(slips, high, low))
+            chosen &= somatic | ~_doubtful(batch, germline, *labels.doubtful)
         found = []
         for kind, of_kind in batch.kinds().items():
             rows = np.flatnonzero(chosen & of_kind)

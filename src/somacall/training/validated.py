@@ -160,8 +160,9 @@ def _fit(table: pd.DataFrame, validation: Validation, settings: ForestSettings, 
             cause = f"all {kind} candidates lie in one {validation.group_by}, so there are no folds"
             raise InputError("--group-by", cause, f"Add another {validation.group_by}, or group the other way")
         else:
+            booster = FinalForest.from_arrays(base.arrays(kind, "forest")).booster
             matrix = rows[list(names)].to_numpy(np.float32)
-            fits[kind] = fit_forest(Labelled(matrix, label, np.ones(len(rows)), groups, names), settings)
+            fits[kind] = fit_forest(Labelled(matrix, label, np.ones(len(rows)), groups, names), settings, booster)
     if not fits:
         cause = f"it labels {' and '.join(lacking)}, and a forest needs {MIN_PER_CLASS} of each class"
         raise InputError(validation.samples[0].truth, cause, "Check that it is this sample's truth, or add samples")

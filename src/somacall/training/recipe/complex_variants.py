@@ -39,6 +39,16 @@ def _allele(bases: str, rng: np.random.Generator) -> tuple[str, str]:
     return bases[0], bases[0] + _random_bases(min(size, 40), rng)
 
 
+def further_deletions(reference: Reference, germline: pd.DataFrame) -> pd.DataFrame:
+    """One more base lost where the person has a shorter homopolymer than the reference, as in an unstable tumor."""
+    lost = germline["ref"].str.len() - germline["alt"].str.len()
+    sites = germline[(lost > 0) & (germline["repeat"] >= np.maximum(lost + 4, 7))]
+    sites = sites.sort_values("alt_count", kind="stable").drop_duplicates(["chrom", "pos"], keep="last").sort_index()
+    places = sites[["chrom", "pos", "ref"]].itertuples(index=False)
+    longer = pd.array([reference.fetch(chrom, pos, pos + len(ref) + 1).decode() for chrom, pos, ref in places], "str")
+    return sites.assign(ref=longer)[np.array([len(set(ref[1:])) == 1 for ref in longer], bool)]
+
+
 def draw_complex(reference: Reference, where: Intervals, germline: Intervals, rng: np.random.Generator) -> pd.DataFrame:
     """One in every SPACING bases, if it is clear of the germline."""
     rows = []

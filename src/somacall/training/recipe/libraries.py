@@ -46,8 +46,8 @@ class Library:
 
     @property
     def trainable(self) -> bool:
-        """Unnamed donors' consent is undocumented, and R9 is not the chemistry that the models are for."""
-        return not (self.tumor or self.r9 or self.person.startswith("unnamed"))
+        """Unnamed donors' consent is undocumented, and the models are not for R9 or for linked reads."""
+        return not (self.tumor or self.r9 or self.name.startswith("tenx") or self.person.startswith("unnamed"))
 
     def thinning(self, **settings: Any) -> Thinning:
         """Settings that thin it in its regions. Consensus reads and amplicons share ends without being copies."""

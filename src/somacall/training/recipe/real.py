@@ -18,7 +18,7 @@ from somacall.simulation.settings import Synthesis
 from somacall.simulation.synthesize import synthesize
 from somacall.simulation.thinning import thin
 from somacall.simulation.truth import write_variants
-from somacall.training.recipe.complex_variants import SPACING, draw_complex
+from somacall.training.recipe.complex_variants import draw_complex, further_deletions
 from somacall.training.recipe.libraries import FIXED_FOLDS, Library, read_libraries
 from somacall.training.recipe.simulated import GERMLINE, PRIOR_PER_MB
 from somacall.training.tensorize import Labels, Share
@@ -35,8 +35,8 @@ _READS = (
     ("ont/unnamed.chr4.bam", "reads/ont/unnamed.chr4.fa.gz", "chr4:140530001-140600000", 28, "igv.js", "test data"),
 )
 # A real Mb weighs as much as so many simulated ones, and half that in a hard region, of which genomes have less.
-_WEIGHTS = {"illumina": 100, "hifi": 50, "ont": 60}
-_COMPLEX_SHARE = 0.15  # of the true examples' weight
+_WEIGHTS = {"illumina": 200, "hifi": 30, "ont": 30}
+_WRITTEN_SHARES = {"complex": 0.15, "unstable": 0.05}  # of the true examples' weight
 _DOUBTFUL = (0.2, 0.35)
 
 
@@ -103,18 +103,26 @@ def thinned_sample(source: Library, work: Path, seed: int, seeds: int, folder: P
     return _scan(source, folder, folder / "germline.vcf.gz", seed), labels
 
 
-def complex_sample(source: Library, work: Path, seed: int, seeds: int, folder: Path) -> tuple[ScanSettings, Labels]:
+def written_sample(
+    source: Library, work: Path, origin: str, seed: int, seeds: int, folder: Path
+) -> tuple[ScanSettings, Labels]:
     """It gives only true examples: its errors are those of the thinned samples."""
     rng, reference = np.random.default_rng([seed, *source.name.encode()]), Reference(source.fasta)
     counted = pd.read_parquet(work / "sources" / source.name / "germline.parquet")
     resource, where = work / "sources" / source.name / "resource.vcf.gz", read_bed(source.regions)
-    variants = draw_complex(reference, where, Intervals.of(counted["chrom"], counted["pos"], counted["end"]), rng)
+    if origin == "complex":
+        variants = draw_complex(reference, where, Intervals.of(counted["chrom"], counted["pos"], counted["end"]), rng)
+    else:
+        variants = further_deletions(reference, counted)
     write_variants(folder / "given.vcf.gz", variants, reference.lengths, [])
-    aligner = ("bwa" if source.platform == "illumina" else "minimap2") if seed % 2 == 0 else None
+    aligner = (
+        ("bwa" if source.platform == "illumina" else "minimap2") if origin == "complex" and seed % 2 == 0 else None
+    )
     settings = Synthesis(
-        source.reads, source.fasta, intervals=source.regions, variants=folder / "given.vcf.gz", fractions=(0.06, 0.5),
-        split=seed % 3 == 2, aligner=aligner, compression=0, seed=1000 + seed,
+        source.reads, source.fasta, intervals=source.regions, variants=folder / "given.vcf.gz",
+        fractions=(0.06 if origin == "complex" else 0.15, 0.5),
+        split=seed % 2 == 1, aligner=aligner, compression=0, seed=1000 + seed,
     )  # fmt: skip
     synthesize(settings, folder)
-    labels = _labels(source, work, folder, "written in", where.size // SPACING, _COMPLEX_SHARE / seeds)
+    labels = _labels(source, work, folder, "written in", len(variants), _WRITTEN_SHARES[origin] / seeds)
     return _scan(source, folder, resource, seed), replace(labels, germline_share=Share(0), artifact_share=Share(0))

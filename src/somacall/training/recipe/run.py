@@ -16,21 +16,21 @@ from somacall.models.bundle import Bundle, write_card
 from somacall.presets import PLATFORMS
 from somacall.scan.plan import make_plan
 from somacall.training.recipe.libraries import Library
-from somacall.training.recipe.real import complex_sample, prepare, sources, thinned_sample
+from somacall.training.recipe.real import prepare, sources, thinned_sample, written_sample
 from somacall.training.recipe.simulated import candidates_per_mb, simulated_sample
 from somacall.training.settings import TrainingSettings
 from somacall.training.tensorize import Share, tensorize
 
 # At scale 1: simulated samples of a platform, and samples from each of its real sources.
 SAMPLES = {
-    "illumina": {"aligned": 20, "direct": 100, "thinned": 16, "complex": 3},
-    "hifi": {"aligned": 8, "direct": 40, "thinned": 16, "complex": 3},
-    "ont": {"aligned": 10, "direct": 50, "thinned": 48, "complex": 12},
+    "illumina": {"aligned": 20, "direct": 100, "thinned": 24, "complex": 3, "unstable": 3},
+    "hifi": {"aligned": 8, "direct": 40, "thinned": 16, "complex": 3, "unstable": 3},
+    "ont": {"aligned": 10, "direct": 50, "thinned": 48, "complex": 12, "unstable": 0},
 }
 _SMALL_KB = 5  # a smaller source has an allele or two, and gives a quarter as many samples
 # Long reads give many times more artifacts than variants.
 _ARTIFACTS_KEPT = {"illumina": 1.0, "hifi": 0.6, "ont": 0.4}
-_SIMULATED_ARTIFACTS = 0.3  # their weight: drawn widely, they are several times as common as in real reads
+_SIMULATED_ARTIFACTS = 0.25  # their weight: drawn widely, they are several times as common as in real reads
 # Lower floors send thousands of long-read indels a Mb to the networks, which do not rescue them.
 _LEAST_FLOOR = 0.002
 _FOLDED = ("illumina", "hifi")  # no Nanopore library is trained on
@@ -53,7 +53,7 @@ class _Sample:
 def _samples(platform: str, real: list[Library], scale: float) -> list[_Sample]:
     samples = []
     for source in (source for source in real if source.platform == platform):
-        for origin in ("thinned", "complex"):
+        for origin in ("thinned", "complex", "unstable"):
             seeds = int(SAMPLES[platform][origin] * scale / (4 if source.kb < _SMALL_KB else 1))
             samples += [_Sample(platform, origin, seed, seeds, source) for seed in range(seeds)]
     for first, origin in ((100_000, "aligned"), (200_000, "direct")):
@@ -67,9 +67,10 @@ def _examples(data: Path, work: Path, sample: _Sample) -> Counter[str]:
         return Counter()
     logging.getLogger("somacall").setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory() as scratch:
-        if sample.source:
-            make = thinned_sample if sample.origin == "thinned" else complex_sample
-            scan, labels = make(sample.source, work, sample.seed, sample.seeds, Path(scratch))
+        if sample.source and sample.origin == "thinned":
+            scan, labels = thinned_sample(sample.source, work, sample.seed, sample.seeds, Path(scratch))
+        elif sample.source:
+            scan, labels = written_sample(sample.source, work, sample.origin, sample.seed, sample.seeds, Path(scratch))
         else:
             aligned = sample.origin == "aligned"
             scan, labels = simulated_sample(data, sample.platform, aligned, sample.seed, Path(scratch))
@@ -101,7 +102,7 @@ def _train(job: tuple[list[Path], Path, TrainingSettings]) -> None:
     "--data", type=click.Path(exists=True, path_type=Path), required=True, help="The public reads and references."
 )
 @click.option("--work", type=click.Path(path_type=Path), required=True, help="Examples are kept here, and reused.")
-@click.option("--platform", "platforms", type=click.Choice(list(PLATFORMS)), multiple=True, default=list(PLATFORMS))
+@click.option("--platform", "platforms", type=click.Choice(list(PLATFORMS)), multiple=True, default=list(SAMPLES))
 @click.option("--scale", type=float, default=1.0, help="Multiplies the number of samples.")
 @click.option("--steps", type=int, default=2500, help="Of each network; 0 only writes the examples.")
 @click.option("--fold-steps", type=int, default=800, help="The same for WORK/folds, which each lack half the people.")
@@ -121,7 +122,7 @@ def main(
         counts: Counter[str] = sum(pool.map(partial(_examples, data, work), samples), Counter())
     for name in sorted(counts):
         click.echo(f"{name}: {counts[name]}")
-    common = TrainingSettings(batch_size=batch_size, validation_share=0.4, threads=max(threads // len(platforms), 1))
+    common = TrainingSettings(batch_size=batch_size, validation_share=0.35, threads=max(threads // len(platforms), 1))
     jobs = [
         ([work / platform], outdir / platform, replace(common, name=f"somacall-{platform}", steps=steps))
         for platform in platforms
