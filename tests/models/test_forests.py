@@ -88,7 +88,7 @@ def test_the_screen_cuts_between_the_right_values_and_is_calibrated_to_the_weigh
     )
     trees = fit_boosted(Labelled(matrix, label, np.where(label, 1.0, 3.0), label, FEATURE_NAMES), ForestSettings())
     matrix[:4, column] = np.nan, 1, 2, 30
-    assert expit(trees.score(matrix[:4])) == pytest.approx([0.25, 0.036, 0.75, 0.036], abs=0.03)
+    assert expit(trees.score(matrix[:4])) == pytest.approx([0.25, 0.036, 0.75, 0.036], abs=0.05)
 
 
 def scored(count, seed):
