@@ -6,9 +6,13 @@ import pytest
 
 from benchmarks.tumor_tables import FLAT, Tables, Tumor
 from somacall.verdict.contamination import estimate_contamination
-from somacall.verdict.identity import DIFFERENT, SWAPPED, check_pair
+from somacall.verdict.identity import DIFFERENT, MATCHED, SWAPPED, UNCHECKED, check_pair
 
 FLAT_GENOME = tuple(FLAT.items())
+
+
+def state(*tables):
+    return check_pair(*tables).state
 
 
 def swapped(sites):
@@ -32,10 +36,10 @@ def unlisted(sites):
 @pytest.mark.parametrize("seed", range(4))
 def test_different_people_in_100_kb(seed, view):
     sites = Tables(Tumor(0.6, 40, 30, megabases=0.1, contigs=("20",), sites_per_megabase=3000), seed).sites
-    assert check_pair(view(sites)) is None
+    assert state(view(sites)) == MATCHED
     rng = np.random.default_rng(seed)
     alt = rng.binomial(30, rng.binomial(2, sites["population_af"]) / 2)
-    assert check_pair(view(sites.assign(normal_ref=30 - alt, normal_alt=alt))) == DIFFERENT
+    assert state(view(sites.assign(normal_ref=30 - alt, normal_alt=alt))) == DIFFERENT
 
 
 @pytest.mark.parametrize("view", [lambda sites: sites, unlisted])
@@ -44,21 +48,21 @@ def test_different_people_in_100_kb(seed, view):
 def test_swap(purity, platform, view):
     tables = Tables(Tumor(purity, 50, 30, platform, somatic=2000), seed=2)
     sites = view(with_mutations(tables))
-    assert check_pair(sites, tables.real) is None
-    assert check_pair(swapped(sites)) == SWAPPED
+    assert state(sites, tables.real) == MATCHED
+    assert state(swapped(sites)) == SWAPPED
 
 
 def test_swap_of_a_flat_genome_shows_in_its_mutations():
     tables = Tables(Tumor(0.7, 50, 30, states=FLAT_GENOME))
-    assert check_pair(with_mutations(tables), tables.real) is None
-    assert check_pair(swapped(with_mutations(tables)), tables.real[~tables.real["somatic"]]) == SWAPPED
+    assert state(with_mutations(tables), tables.real) == MATCHED
+    assert state(swapped(with_mutations(tables)), tables.real[~tables.real["somatic"]]) == SWAPPED
 
 
 @pytest.mark.parametrize("platform", ["illumina", "ont"])
 @pytest.mark.parametrize("seed", range(3))
 def test_two_halves_of_one_sample_pass(platform, seed):
     tables = Tables(Tumor(0.5, 20, 20, platform, states=FLAT_GENOME, somatic=0), seed)
-    assert check_pair(tables.sites, tables.real) is check_pair(swapped(tables.sites), tables.real) is None
+    assert state(tables.sites, tables.real) == state(swapped(tables.sites), tables.real) == MATCHED
 
 
 @pytest.mark.parametrize("normal_depth", [0, 30])
@@ -67,10 +71,10 @@ def test_two_halves_of_one_sample_pass(platform, seed):
 def test_contamination(purity, share, platform, normal_depth):
     sites = Tables(Tumor(purity, 50, normal_depth, platform, megabases=8, contamination=share), seed=2).sites
     assert estimate_contamination(sites) == pytest.approx(share, abs=0.006, rel=0.2)
-    assert check_pair(sites) is None
+    assert state(sites) == (MATCHED if normal_depth else UNCHECKED)
 
 
-@pytest.mark.parametrize("rows", [0, 60])
+@pytest.mark.parametrize("rows", [0, 2])
 def test_too_few_sites(rows):
     sites = Tables(Tumor(megabases=1)).sites[:rows]
-    assert estimate_contamination(sites) is check_pair(sites) is None
+    assert estimate_contamination(sites) is None and state(sites) == UNCHECKED

@@ -8,16 +8,18 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from somacall.classify import summary
+from somacall.classify.burden import burden
 from somacall.classify.clusters import flag_clusters
+from somacall.classify.coverage import Coverage, thin_normal
 from somacall.classify.detection import Detection
 from somacall.classify.drivers import Drivers, rescues
 from somacall.classify.hotspots import count_hotspots, with_status
-from somacall.classify.origin import decide_origin, require_resource
+from somacall.classify.origin import SampleTraits, decide_origin, require_resource
 from somacall.classify.panels import Panels
 from somacall.classify.phase_sets import phase_sets
 from somacall.classify.pieces import settle_pieces, with_unseen_sites
-from somacall.classify.power import LocalRecall, Power, Sample, detection_power, kept_as_somatic
-from somacall.classify.qc import quality_control
+from somacall.classify.power import Gap, LocalRecall, Power, Sample, detection_power, kept_as_somatic
+from somacall.classify.qc.run import quality_control
 from somacall.classify.quality import Quality
 from somacall.classify.scoring import score_candidates
 from somacall.classify.settings import ClassifySettings
@@ -25,6 +27,7 @@ from somacall.classify.tables import DECISIONS
 from somacall.classify.thresholds import PLATFORM_LIMITS
 from somacall.errors import InputError
 from somacall.evidence.loci import CandidateRule
+from somacall.formats.intervals import Intervals
 from somacall.formats.reference import Reference
 from somacall.formats.vcf import ALLELE
 from somacall.models.bundle import Bundle
@@ -68,6 +71,26 @@ def _records(calls: pd.DataFrame, genotype_only: bool) -> NDArray[np.int64]:
     return rows[np.lexsort((calls["pos"].to_numpy()[rows], calls["chrom"].cat.codes.to_numpy()[rows]))]
 
 
+def _kept(calls: pd.DataFrame, rows: Any = True) -> float:
+    return kept_as_somatic(calls.loc[calls["state"].notna() & rows, ["p_somatic", "state", "ccf"]])
+
+
+def _gaps(calls: pd.DataFrame, traits: SampleTraits, callable_: Intervals, thin: Intervals) -> list[Gap]:
+    """Under a thin normal the tumor is called as if alone, but only where there is a resource."""
+    if not traits.pair:
+        return []
+    lost, unlisted = traits.pair.losses.intersect(callable_), set(traits.unlisted_contigs)
+    thin = thin.subtract(lost)
+    alone = Intervals(
+        {name: spans for name, spans in thin.spans.items() if traits.has_resource and name not in unlisted}
+    )
+    return [
+        Gap("thin_normal", alone, _kept(calls, calls["by_tumor"])),
+        Gap("thin_normal", thin.subtract(alone), 0),
+        Gap("normal_loss", lost, 0),
+    ]
+
+
 def classify(
     evidence: Evidence, reference: Reference, bundle: Bundle, panels: Panels, settings: ClassifySettings,
     context: LocalRecall | None = None,
@@ -91,11 +114,10 @@ def classify(
     calls = calls.assign(**phase_sets(calls, evidence))
 
     tumor = traits.profile.purity, traits.profile.segments, traits.profile.sex
-    kept, bins = (
-        kept_as_somatic(calls.loc[calls["state"].notna(), ["p_somatic", "state", "ccf"]]),
-        evidence.read("bins"),
-    )
-    sample = Sample(Detection.of(quality, evidence.platform, rule, min_qual), reference.lengths, *tumor, kept)
+    bins, detection = evidence.read("bins"), Detection.of(quality, evidence.platform, rule, min_qual)
+    thin = thin_normal(evidence, bins, callable_)
+    gaps, skipped = _gaps(calls, traits, callable_, thin), evidence.scan.get("skipped_contigs", {})
+    sample = Sample(detection, reference.lengths, *tumor, _kept(calls), gaps, skipped)
     power = detection_power(sample, bins, callable_, targets, count_hotspots(drivers.hotspots, scored, calls), context)
     hotspots = with_status(power.hotspots, targets, rule.min_depth)
 
@@ -111,5 +133,8 @@ def classify(
     }
     demoted = (calls["qual"] < min_qual) & (calls["uncalibrated_qual"] >= np.float32(min_qual))
     facts["calibration"]["calls_demoted"] = int(demoted.sum())
-    facts["qc"] = quality_control(facts, evidence, has_resource)
+    coverage = Coverage.of(evidence, reference, targets, callable_, thin)
+    facts["qc"] = quality_control(facts, evidence, calls, traits, coverage)
+    assessed = callable_.size - sum(gap.where.size for gap in gaps if not gap.kept)
+    facts |= burden(calls[calls["filters"] == 0], assessed, evidence.scan["genotype_only"], facts["qc"]["state"])
     return Decisions(calls, records, hotspots, traits.profile, power, facts)

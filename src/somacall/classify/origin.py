@@ -9,6 +9,7 @@ from scipy.special import bdtrc
 
 from somacall.classify import thresholds as limit
 from somacall.classify.filters import Failure, flagged
+from somacall.classify.pairing import checked_pair, hidden_from_normal, without_doubtful_normal
 from somacall.classify.panels import Panels
 from somacall.classify.settings import ClassifySettings
 from somacall.classify.tables import FLAGS, ORIGINS
@@ -17,7 +18,7 @@ from somacall.formats.vcf import ALLELE
 from somacall.scan.candidates import plainly_in_normal
 from somacall.store.evidence import Evidence
 from somacall.verdict.contamination import estimate_contamination
-from somacall.verdict.identity import MAYBE_SWAPPED, check_pair
+from somacall.verdict.identity import DIFFERENT, Pair
 from somacall.verdict.posterior import judge_origin
 from somacall.verdict.profile import Profile, estimate_profile
 from somacall.verdict.sites import THIN_NORMAL
@@ -27,10 +28,6 @@ _FOR_VERDICT = (
     "normal_alt", "repeat_copies", "spanning", "normal_spanning", "substitution", "base_before", "base_after",
     "normal_error",
 )  # fmt: skip
-_PAIR_REMEDIES = {
-    "different people": ("tumor and normal are from different people", "Check the samplesheet and the samples' labels"),
-    "swapped": ("tumor and normal are swapped", "Exchange --tumor and --normal"),
-}
 
 
 def require_resource(settings: ClassifySettings, tumor: object, paired: bool, has_resource: bool) -> None:
@@ -47,7 +44,9 @@ class SampleTraits:
     profile: Profile
     contamination: float | None
     tumor_in_normal: float | None
-    maybe_swapped: bool
+    pair: Pair | None
+    has_resource: bool
+    unlisted_contigs: list[str]  # those that it leaves out
 
 
 def _real_alleles(calls: pd.DataFrame) -> pd.DataFrame:
@@ -76,8 +75,13 @@ def _beyond_tumor_in_normal(calls: pd.DataFrame, state: pd.Series) -> np.ndarray
     return beyond
 
 
-def _failures(calls: pd.DataFrame, state: pd.Series, by_tumor: np.ndarray, no_resource: bool) -> list[Failure]:
-    candidate, in_panel = calls["candidate"].to_numpy(), calls["in_panel"].to_numpy()
+def _failures(
+    calls: pd.DataFrame, state: pd.Series, by_tumor: np.ndarray, panels: Panels, in_doubt: dict[str, np.ndarray]
+) -> list[Failure]:
+    """`in_doubt` gives, by reason, the alleles of which nothing can tell whether they are inherited."""
+    candidate, in_panel = calls["candidate"].to_numpy(), calls["in_panel"].to_numpy(copy=True)
+    if panels.inherited:  # like the germline resource, such a list counts only where no normal can tell
+        in_panel[in_panel & ~by_tumor] = panels.hold(calls.loc[in_panel & ~by_tumor, ALLELE], as_artifacts=True)
     in_population = calls["in_population"].to_numpy() & by_tumor
     by_posterior = (state == "germline").to_numpy() & ~(in_panel | in_population)
     plain = state.isna().to_numpy() & plainly_in_normal(calls)
@@ -88,9 +92,17 @@ def _failures(calls: pd.DataFrame, state: pd.Series, by_tumor: np.ndarray, no_re
         ("Germline", "by the normal"): (by_posterior & ~by_tumor) | plain,
         ("NormalArtifact", "by the posterior"): (state == "artifact").to_numpy(),
         ("NormalArtifact", "more of the normal than other calls have"): _beyond_tumor_in_normal(calls, state),
-        ("ThinNormal", f"under {THIN_NORMAL} fragments"): by_tumor & no_resource & ~(by_posterior | plain),
+        **{("ThinNormal", reason): rows & ~(by_posterior | plain | in_population) for reason, rows in in_doubt.items()},
     }
     return [Failure(name, rows & candidate, reason) for (name, reason), rows in failures.items()]
+
+
+def _unlisted_contigs(evidence: Evidence, panels: Panels) -> list[str]:
+    """A panel of artifacts does not make up for a germline resource, but it may stand in for one."""
+    if evidence.scan["files"]["germline_resource"]:
+        lacking = evidence.scan.get("unlisted_contigs", [])
+        return [name for name in lacking if not panels.inherited or name in panels.unlisted_contigs]
+    return panels.unlisted_contigs if panels else []
 
 
 def decide_origin(
@@ -100,16 +112,16 @@ def decide_origin(
     real = _real_alleles(calls)
     sites = evidence.read("sites")
     pa.default_memory_pool().release_unused()  # half a gigabyte, on a genome
-    mistake = check_pair(sites, real) if evidence.paired else None
-    if mistake in _PAIR_REMEDIES:
-        files = " and ".join(evidence.scan["files"][sample]["name"] for sample in ("tumor", "normal"))
-        raise InputError(files, *_PAIR_REMEDIES[mistake])
+    bins, pair, hidden = evidence.read("bins"), None, np.zeros(len(calls), bool)
+    if evidence.paired:
+        pair = checked_pair(evidence, sites, bins, real, settings.allow_mismatch)
+        hidden[real.index] = hidden_from_normal(real, pair)
+        real = real.assign(**{name: real[name] * ~hidden[real.index] for name in ("normal_alt", "normal_depth")})
+        sites, bins = without_doubtful_normal(sites, "pos", pair), without_doubtful_normal(bins, "start", pair)
     lengths = evidence.scan["contigs"]
-    profile = estimate_profile(
-        sites, evidence.read("bins"), real, lengths=lengths, sex=settings.sex, purity=settings.purity
-    )
+    profile = estimate_profile(sites, bins, real, lengths=lengths, sex=settings.sex, purity=settings.purity)
     contamination = estimate_contamination(sites)
-    del sites
+    del sites, bins
     origin = judge_origin(
         real,
         profile,
@@ -120,9 +132,13 @@ def decide_origin(
     )
     origins = origin.table.reindex(calls.index, columns=[name for name in ORIGINS.columns if name != "by_tumor"])
     by_tumor = np.full(len(calls), not evidence.paired)  # where the tumor's evidence and the resources decide
-    if evidence.paired:
+    in_doubt, has_resource = {}, bool(evidence.scan["files"]["germline_resource"] or panels)
+    unlisted = _unlisted_contigs(evidence, panels)
+    if pair:
         by_tumor[real.index] = origin.table["thin_normal"]
-    no_resource = evidence.paired and not evidence.scan["files"]["germline_resource"] and not panels
-    flags = flagged(calls, _failures(calls, origins["state"], by_tumor, no_resource))
-    traits = SampleTraits(profile, contamination, origin.tumor_in_normal, mistake == MAYBE_SWAPPED)
+        no_resource = calls["chrom"].isin(unlisted).to_numpy() | (not has_resource)
+        in_doubt[f"under {THIN_NORMAL} fragments"] = by_tumor & no_resource & (calls["normal_spanning"] < THIN_NORMAL)
+        in_doubt["the normal has lost a haplotype"] = hidden & (pair.state != DIFFERENT)
+    flags = flagged(calls, _failures(calls, origins["state"], by_tumor, panels, in_doubt))
+    traits = SampleTraits(profile, contamination, origin.tumor_in_normal, pair, has_resource, unlisted)
     return (ORIGINS + FLAGS).of(origins.assign(by_tumor=by_tumor, **flags)), traits

@@ -3,9 +3,10 @@
 The mutation is taken to lie on one copy in every tumor cell, which is the hardest clonal case.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
@@ -33,6 +34,14 @@ class LocalRecall(Protocol):
     def of_targets(self, targets: pd.DataFrame, kind: str) -> Floats: ...
 
 
+class Gap(NamedTuple):
+    """Callable bases on which the normal cannot tell somatic from inherited. Gaps do not overlap."""
+
+    reason: str
+    where: Intervals
+    kept: float  # as `Sample.kept`, there
+
+
 @dataclass(frozen=True)
 class Sample:
     detection: Detection
@@ -41,6 +50,8 @@ class Sample:
     segments: pd.DataFrame | None = None  # chrom, start, copy_number
     sex: str | None = None
     kept: float = 1.0  # the share of real clonal mutations not taken for germline; see `kept_as_somatic`
+    gaps: Sequence[Gap] = ()
+    skipped: dict[str, int] = field(default_factory=dict)  # the lengths of contigs that were not scanned
 
     def places(self, table: pd.DataFrame, column: str) -> NDArray[np.int64]:
         """Positions on one axis through the genome."""
@@ -94,7 +105,14 @@ def detection_power(
 ) -> Power:
     """`bins` is scan's table; `hotspots` needs chrom, pos, ref, alt and depth."""
     spans = _on_axis(targets, sample)
-    pieces = _pieces(_on_axis(callable_.intersect(targets), sample), spans)
+    plain = callable_
+    for gap in sample.gaps:
+        plain = plain.subtract(gap.where)
+    parts = [
+        _pieces(_on_axis(part.where.intersect(targets), sample), spans).assign(kept=part.kept, gap=bool(part.reason))
+        for part in (Gap("", plain, sample.kept), *sample.gaps)
+    ]
+    pieces = pd.concat(parts, ignore_index=True)
     pieces["depth"] = _depths(sample, bins, _on_axis(callable_, sample), pieces["cell"].to_numpy())
     table = _as_rows(spans, sample)
     size, length = pieces["end"] - pieces["start"], spans[:, 1] - spans[:, 0]
@@ -102,23 +120,26 @@ def detection_power(
     def per_target(values: Any) -> Floats:
         return np.bincount(pieces["target"], size * values, len(spans)) / length
 
-    table["assessed"], table["depth"] = per_target(1), per_target(pieces["depth"])
+    table["assessed"], table["depth"] = per_target(~pieces["gap"] | (pieces["kept"] > 0)), per_target(pieces["depth"])
     fraction = sample.clonal_fraction(pieces["start"].to_numpy())
     for kind, acceptance in sample.detection.usual.items():
         ceiling = np.full(len(table), acceptance.ceiling)
         if context:
             ceiling = _where_known(context.of_targets(table, kind), ceiling)
         pieces[kind] = enough_reads(pieces["depth"].to_numpy(), fraction, sample.detection.rule, acceptance)
-        pieces[kind] *= sample.kept * ceiling[pieces["target"]]
+        pieces[kind] *= pieces["kept"] * ceiling[pieces["target"]]
         table[f"{kind}_power"] = per_target(pieces[kind])
     table["detection_limit"] = detection_limit(table["depth"], sample.detection.rule, sample.detection.usual["snv"])
     # A purity that was only assumed is no ground to disown a region.
-    weak = pieces[(pieces["snv"] < LOW_POWER) & bool(sample.purity)]
+    weak = pieces[(pieces["snv"] < LOW_POWER) & ~pieces["gap"] & bool(sample.purity)]
     gaps = {
         "low_depth": _on_axis(targets.subtract(callable_), sample),
         "low_power": merge_spans(weak[["start", "end"]]),
     }
-    unassessed = pd.concat(_as_rows(s, sample).set_axis(s[:, 0]).assign(reason=why) for why, s in gaps.items())
+    for gap in sample.gaps:
+        gaps[gap.reason] = merge_spans(np.vstack([gaps.get(gap.reason, NO_SPANS), _on_axis(gap.where, sample)]))
+    listed = {**gaps, "skipped_contig": _on_axis(Intervals.whole(sample.skipped), sample)}
+    unassessed = pd.concat(_as_rows(s, sample).set_axis(s[:, 0]).assign(reason=why) for why, s in listed.items())
     total = max(int(length.sum()), 1)
     summary = {
         "purity": sample.purity or ASSUMED_PURITY,

@@ -9,6 +9,7 @@ class ClassifySettings:
     pon: tuple[Path, ...] = ()
     pon_positions: tuple[Path, ...] = ()
     no_germline_resource: bool = False
+    allow_mismatch: bool = False
     sex: str | None = None
     purity: float | None = None
     min_qual: float | None = None  # None: the model's

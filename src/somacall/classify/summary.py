@@ -14,6 +14,7 @@ from somacall.classify.thresholds import INHERITED_FRAGMENTS
 from somacall.evidence.layout import MAX_INDEL
 from somacall.models.bundle import Bundle
 from somacall.store.evidence import Evidence
+from somacall.verdict.identity import MAYBE_SWAPPED, SWAPPED, Pair
 
 FORMAT_VERSION = 1
 _FEWEST_HETEROZYGOUS = 30
@@ -40,6 +41,7 @@ def provenance(evidence: Evidence, bundle: Bundle, settings: ClassifySettings, m
         },
         "files": files
         | {name: [path.name for path in value] for name, value in chosen.items() if isinstance(value, tuple)},
+        "checksums": {name: file["checksum"] for name, file in scan["files"].items() if file and "checksum" in file},
     }
 
 
@@ -55,6 +57,16 @@ def _molecules(counts: tuple[int, int] | None, prefix: str) -> dict[str, Any]:
     return {f"{prefix}molecules": counts[0] if counts else None, f"{prefix}duplicate_share": share}
 
 
+def _identity(pair: Pair) -> dict[str, Any]:
+    losses = [
+        {"chrom": contig, "start": start + 1, "end": end}
+        for contig, spans in pair.losses.spans.items()
+        for start, end in spans.tolist()
+    ]
+    counts = {"sites": pair.sites, "tumor_only": pair.tumor_only, "normal_only": pair.normal_only}
+    return {"state": pair.state, **counts, "normal_losses": losses}
+
+
 def of_sample(
     evidence: Evidence, traits: SampleTraits, bins: pd.DataFrame, target_bases: int, callable_bases: int
 ) -> dict[str, Any]:
@@ -62,7 +74,8 @@ def of_sample(
         **traits.profile.summary(),
         "contamination": traits.contamination,
         "tumor_in_normal": traits.tumor_in_normal,
-        "maybe_swapped": traits.maybe_swapped,
+        "maybe_swapped": traits.pair is not None and traits.pair.state in (MAYBE_SWAPPED, SWAPPED),
+        "identity": traits.pair and _identity(traits.pair),
         "depth": _median_depth(bins, "tumor_depth"),
         "normal_depth": _median_depth(bins, "normal_depth") if evidence.paired else None,
         "target_bases": target_bases,
@@ -72,6 +85,7 @@ def of_sample(
         **_molecules(evidence.molecules(0), ""),
         **_molecules(evidence.molecules(1) if evidence.paired else None, "normal_"),
         "reads_outside_fasta": evidence.scan["reads_outside_fasta"],
+        "skipped_contigs": evidence.scan.get("skipped_contigs", {}),
     }
 
 
@@ -109,18 +123,12 @@ def of_calls(calls: pd.DataFrame, rows: np.ndarray, evidence: Evidence, callable
     snv, undecided = passed[(ref == 1) & (alt == 1)], int((passed["state"] == "undecided").sum())
     channels = (16 * snv["substitution"] + 4 * snv["base_before"] + snv["base_after"]).astype(int)
     fractions = np.histogram(passed["alt_count"] / passed["depth"], 50, (0, 1))[0]
-
-    def per_mb(count: int) -> float | None:
-        return round(1e6 * count / callable_bases, 3) if callable_bases else None
-
     return {
         "result": "not_assessed" if not callable_bases else "variants_found" if len(passed) else "none_found",
         "calls": {
             "pass": len(passed), "snv": len(snv), "multi_base": int(((ref == alt) & (ref > 1)).sum()),
             "indel": int((ref != alt).sum()), "undecided": undecided, "rescued": int((passed["rescued"] > 0).sum()),
         },
-        "tmb": per_mb(len(passed) - undecided),
-        "tmb_with_undecided": per_mb(len(passed)),
         # Each record counts under the first filter that it fails.
         "funnel": {
             "screened_out": evidence.screened_out,

@@ -80,3 +80,19 @@ CONTAMINATION_LIMITS = (0.02, 0.05)
 LISTED_LIMITS = (0.8, 0.5)
 CALLABLE_LIMIT = 0.9
 INHERITED_FRAGMENTS = 2  # in the normal, for an event that is too long to call
+
+# Coverage: the callable share of a genome that warns, and the shares at which much or all of something is missing
+GENOME_CALLABLE_LIMIT, MUCH_MISSING, ALL_MISSING = 0.85, 0.5, 0.1
+LARGE_CHROMOSOME = 10_000  # targeted bases; a panel's lone failed amplicon is no missing chromosome
+
+# Another FASTA: the share of a contig's callable bases, and their number, at which nearly all reads differ from it
+OTHER_FASTA, LONGEST_DIFFERENCE = ((0.1, 100), (0.01, 1000)), 50
+
+# Errors and calls: warn, fail
+DAMAGE_LIMITS = (0.003, 0.03)
+ERROR_RATE_LIMITS = {"illumina": (0.005, 0.02), "hifi": (0.005, 0.02), "ont": (0.02, 0.05)}
+CALL_LIMITS, DAMAGE_CALL_LIMITS = (500, 1500), (50, 500)  # per Mb; the second where they look like damage
+FEW_CALLS = 25
+
+UNDER_A_HAPLOTYPE = 0.01  # the chance of so few fragments, from a haplotype that the normal has lost
+LEAST_TMB_BASES = 500_000

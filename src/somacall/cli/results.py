@@ -1,7 +1,10 @@
 """A sample's result files: opening what `classify` needs, and staging what it writes."""
 
+import json
+import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +24,10 @@ from somacall.store.evidence import Evidence
 from somacall.verdict.plots import SUFFIXES
 
 
+def _tumor_of(summary: dict[str, Any]) -> str:
+    return summary.get("checksums", {}).get("tumor") or summary["files"]["tumor"]
+
+
 class Results:
     """Opens all that classifying needs, so that a mistake shows before any read is scanned."""
 
@@ -30,12 +37,34 @@ class Results:
         self.panels = Panels(self.settings, reference, targets)
         self.context = given["context_model"] and ContextRecall.load(given["context_model"], reference, given["track"])
         self.summary: dict[str, Any] = {}
+        self._folders: list[Path] = []
+        self._kept: outputs.Kept | None = None
+
+    def _keep(self, outdir: Path, sample: str) -> outputs.Kept | None:
+        """Read groups often give every patient one name, so a result is only lost to one of the same tumor reads."""
+        if not (outdir / f"{sample}.vcf.gz").exists():
+            return None
+        try:
+            if _tumor_of(json.loads((outdir / f"{sample}.summary.json").read_bytes())) == _tumor_of(self.summary):
+                return None
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            pass  # nothing says whose it is
+        folders = (outdir / "superseded" / (f"{sample}.{number}" if number > 1 else sample) for number in count(1))
+        evidence = outdir / f"{sample}.evidence"
+        in_use = any(folder.resolve().is_relative_to(evidence.resolve()) for folder in self._folders)
+        self._kept = outputs.Kept(next(one for one in folders if not one.exists()), [] if in_use else [evidence.name])
+        return self._kept
 
     @contextmanager
     def staged(self, outdir: Path, sample: str) -> Iterator[Path]:
         optional = [f"{sample}.{suffix}" for suffix in (*SUFFIXES, "vcf.gz.tbi", "vcf.gz.csi")]
-        with outputs.staged(outdir, optional) as stage:
+        with outputs.staged(outdir, optional, lambda: self._keep(outdir, sample)) as stage:
             yield stage
+        if self._kept:
+            logging.getLogger(__name__).warning(
+                "%s held a result named %s that is not known to come from these tumor reads. It is now in %s. "
+                "If they are two samples, give each its own --sample or --outdir.", outdir, sample, self._kept.folder,
+            )  # fmt: skip
         calls, qc = self.summary["calls"], self.summary["qc"]
         click.echo(f"{outdir / sample}.vcf.gz: {calls['pass']} PASS, {calls['undecided']} undecided; QC {qc['state']}")
         for finding in qc["findings"]:
@@ -44,4 +73,4 @@ class Results:
     def write(self, evidence: Evidence, stage: Path) -> None:
         decisions = classify(evidence, self.reference, self.bundle, self.panels, self.settings, self.context)
         write_results(stage, decisions, evidence)
-        self.summary = decisions.summary
+        self.summary, self._folders = decisions.summary, evidence.folders

@@ -51,6 +51,7 @@ deciding = together(
     click.option("--pon", type=FILE, multiple=True, help="Panel of normals, matched by allele."),
     click.option("--pon-positions", type=FILE, multiple=True, help="Panel of normals, matched by position."),
     click.option("--no-germline-resource", is_flag=True, help="Call a lone tumor with no resource at all."),
+    click.option("--allow-mismatch", is_flag=True, help="Call a pair that seems two people's or swapped; QC fails."),
     click.option("--sex", type=options.SEX, help="[default: inferred]"),
     click.option("--purity", type=click.FloatRange(0, 1, min_open=True), help="A pathologist's value, as 0.6."),
     click.option("--min-qual", type=click.FloatRange(0, 60), help="LowQual's limit.  [default: the model's]"),

@@ -32,7 +32,9 @@ _OVERVIEW = {
     "ploidy": _column("Ploidy", "Mean copy number of the tumor cells", 2, "Purples"),
     "pass": _column("PASS", "Records that pass every filter", 0, "Greens"),
     "undecided": _column("Undecided", "PASS records that may be germline", 0, "Oranges"),
-    "tmb": _column("Burden", "PASS records per callable Mb, without the undecided", 1, "Greens", suffix="/Mb"),
+    "tmb": _column(
+        "Burden", "TMB: somatic calls per assessed Mb; n/a under 0.5 Mb or if QC fails", 1, "Greens", suffix="/Mb"
+    ),
     "contamination": _column("Contam.", "Share of the reads that are another person's", 1, "Reds", suffix="%", max=10),
     "callable": _column("Callable", "Share of the targeted bases that were assessed", 1, "Blues", suffix="%", max=100),
     "power": _column("Power", "Chance of calling a clonal SNV, over the targets", 2, "RdYlGn", max=1),
@@ -172,7 +174,7 @@ def _add_sensitivity(chapter: Chapter, samples: Sequence[Output]) -> None:
     chapter.table(
         "Detection power",
         "The chance that a mutation on one copy in every tumor cell would have been called, over all targeted bases, "
-        "from the sample's depth, purity and copy number. `ID.unassessed.bed` lists the bases of low depth or power.",
+        "from the sample's depth, purity and copy number. `ID.unassessed.bed` lists where little can be said.",
         (_power(sample) for sample in samples),
     )
     chapter.each(
@@ -227,6 +229,7 @@ def _power(sample: Output) -> dict[str, Any]:
         "Bases well powered": f"{power['well_powered_share']:.1%}",
         "Bases of low depth": power["low_depth_bases"],
         "Bases of low power": power["low_power_bases"],
+        "Bases without a normal": sum(power.get(f"{why}_bases", 0) for why in ("thin_normal", "normal_loss")),
         "Not taken for germline": power["kept_as_somatic"],
         "Context model": power["context_model"],
         "Alleles too long to call": sample.content["beyond_limit"]["count"],

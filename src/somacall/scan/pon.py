@@ -13,7 +13,7 @@ from somacall.formats.reference import Reference
 from somacall.formats.text import line_bytes
 from somacall.formats.vcf import ALLELE
 from somacall.formats.vcf_output import column_line, write_vcf
-from somacall.store.evidence import Evidence
+from somacall.store.evidence import Evidence, content_of
 
 FORMAT_VERSION = 1
 
@@ -39,9 +39,9 @@ def write_panel(normals: Iterable[Evidence], reference: Reference, min_normals: 
         file = evidence.scan["files"]["tumor"]
         if evidence.scan["contigs"] != reference.lengths:
             raise InputError(file["name"], "scanned with another FASTA", "Use one reference for the whole panel")
-        if file in seen:
+        if content_of(file) in seen:
             raise InputError(file["name"], "given twice", "Give each normal once")
-        seen.append(file)
+        seen.append(content_of(file))
         both = [_alleles(evidence), *([panel] if panel else [])]
         panel = pa.concat_tables(both).group_by(ALLELE).aggregate([("normals", "sum")])
         panel = panel.select([*ALLELE, "normals_sum"]).rename_columns([*ALLELE, "normals"])

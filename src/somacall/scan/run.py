@@ -1,6 +1,7 @@
 """The scan stage: one pass over the reads, which leaves evidence tables."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,7 +14,10 @@ from numpy.typing import NDArray
 from somacall import __version__
 from somacall.errors import InputError
 from somacall.evidence.coverage import BIN, bin_sums, callable_runs
+from somacall.evidence.layout import N
 from somacall.evidence.windows import Window, molecule_counts
+from somacall.formats.contigs import match_names
+from somacall.formats.intervals import overlap
 from somacall.formats.population import listed_in_population
 from somacall.formats.records import FATES
 from somacall.models.bundle import Bundle
@@ -24,13 +28,16 @@ from somacall.scan.errors import ErrorCounter, TaskErrors, no_errors
 from somacall.scan.plan import Plan, Task
 from somacall.scan.reader import Reader
 from somacall.scan.workers import each_task
+from somacall.store.checksums import checksum
 from somacall.store.schemas import as_table
 from somacall.store.writer import EvidenceWriter
+from somacall.verdict.sites import THIN_NORMAL
 
 _PLAUSIBLE = 0.01  # by the pileup networks: such an allele gets a read image, and its molecules are kept for phasing
 _REPEAT_COPIES = 3
 _NOTICEABLE = 0.2  # a fraction that someone looking at the reads would ask about
 _NETWORK_ROWS = 4096
+_READ_WHOLE = ("intervals", "hotspots", "genotype", "primers")
 
 
 @dataclass(frozen=True)
@@ -78,10 +85,16 @@ def _depth_tables(window: Window, min_depth: int) -> dict[str, dict[str, Any]]:
     cells = np.flatnonzero(sums[:, 1])
     start, bases = window.layout.true(cells * BIN), sums[cells, 0]
     means = {name: (total[cells] / bases).astype(np.float32) for name, total in {**depths, "gc": sums[:, 2]}.items()}
-    runs = window.true_spans(callable_runs(window.tumor.coverage, reference, window.targets, min_depth))
+    runs = {"callable": callable_runs(window.tumor.coverage, reference, window.targets, min_depth)}
+    if window.normal is not None:
+        deep = callable_runs(window.normal.coverage, reference, window.targets, THIN_NORMAL)
+        runs["thin_normal"] = overlap(runs["callable"], deep, shared=False)
+    if sums[:, 0].sum() < np.diff(window.targets).sum():
+        only_n = np.where(reference == N, np.uint8(1), np.uint8(N))
+        runs["masked"] = callable_runs(window.tumor.coverage, only_n, window.targets, min_depth)
     return {
         "bins": {"start": start, "end": start + BIN, "bases": bases.astype(np.int32), **means},
-        "callable": {"start": runs[:, 0], "end": runs[:, 1]},
+        **{name: dict(zip(("start", "end"), window.true_spans(own).T, strict=True)) for name, own in runs.items()},
     }
 
 
@@ -115,8 +128,20 @@ def _scan_task(scorer: Scorer, reader: Reader, task: Task) -> Findings:
     return Findings(tables, screened_out, fates, molecules, errors.result())
 
 
-def _file(path: Path | None) -> dict[str, Any] | None:
-    return {"name": path.name, "bytes": path.stat().st_size} if path else None
+def _file(given: Path | Sequence[Path] | None, whole: bool) -> dict[str, Any] | None:
+    if not given:
+        return None
+    paths = [given] if isinstance(given, Path) else given
+    size = sum(path.stat().st_size for path in paths)
+    return {"name": ", ".join(path.name for path in paths), "bytes": size, "checksum": checksum(paths, whole)}
+
+
+def _unlisted_contigs(plan: Plan) -> list[str]:
+    """The targeted contigs on which the germline resource has no record."""
+    if plan.resource is None:
+        return []
+    listed = match_names(plan.targets.spans, plan.resource.sample["chrom"].unique())
+    return [contig for contig in plan.targets.spans if contig not in listed]
 
 
 def _describe(plan: Plan, bundle: Bundle) -> dict[str, Any]:
@@ -133,7 +158,8 @@ def _describe(plan: Plan, bundle: Bundle) -> dict[str, Any]:
         "candidate_rule": plan.rule._asdict(),
         "read_rules": plan.read_rules._asdict(),
         "model": {"name": bundle.name, "scan_checksum": bundle.scan_checksum},
-        "files": {name: _file(getattr(settings, name)) for name in files},
+        "files": {name: _file(getattr(settings, name), name in _READ_WHOLE) for name in files},
+        "unlisted_contigs": _unlisted_contigs(plan),
         "reads_outside_fasta": sum(plan.samples[0].unread.values()),
         "contigs": plan.reference.lengths,
     }

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,6 +19,7 @@ from somacall.evidence.error_counts import CELLS
 from somacall.evidence.phasing import chain
 from somacall.formats.intervals import Intervals, rows_by_contig
 from somacall.processes import in_parts
+from somacall.store.checksums import checksum
 from somacall.store.schemas import DESCRIPTION, FORMAT_VERSION, SCHEMAS
 from somacall.store.version1 import Version1
 
@@ -26,21 +28,60 @@ T = TypeVar("T")
 _MOST_SITES, _SITE_BLOCK = 4_000_000, 50_000  # more add nothing to a fit but memory; blocks keep their phase
 
 
+_COPY_AGAIN = "Copy the folder whole, or run scan for this shard again"
+
+
 def _description(folder: Path) -> dict[str, Any]:
     try:
         description = json.loads((folder / DESCRIPTION).read_text("utf-8"))
-        version, sizes = description["format"], description["sizes"]
-    except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
-        raise InputError(
-            folder, "not the finished outdir of `somacall scan`", "Run scan for this shard again"
-        ) from error
-    if version > FORMAT_VERSION:
-        raise InputError(folder, f"its format, {version}, is newer than this somacall's", "Upgrade somacall")
+        if (version := description["format"]) > FORMAT_VERSION:
+            raise InputError(folder, f"its format, {version}, is newer than this somacall's", "Upgrade somacall")
+        sizes, shard, _ = description["sizes"], "{}/{}".format(*description["shard"]), description["scan"]["files"]
+    except FileNotFoundError as error:
+        cause = f"not the finished outdir of `somacall scan`, as it has no {DESCRIPTION}"
+        raise InputError(folder, cause, "Run scan for this shard again") from error
+    except (ValueError, LookupError, TypeError) as error:
+        raise InputError(folder / DESCRIPTION, "damaged or cut short", _COPY_AGAIN) from error
     for name, size in sizes.items():
         if not (folder / name).is_file() or (folder / name).stat().st_size != size:
-            cause = "missing or cut short in shard {}/{}".format(*description["shard"])
-            raise InputError(folder / name, cause, "Copy the folder whole, or run scan for this shard again")
+            raise InputError(folder / name, f"missing or cut short in shard {shard}", _COPY_AGAIN)
+    for name, expected in description.get("checksums", {}).items():
+        if checksum([folder / name]) != expected:
+            raise InputError(folder / name, f"damaged, or not the table that shard {shard} wrote", _COPY_AGAIN)
     return description
+
+
+@contextmanager
+def _opened(path: Path, metadata: pq.FileMetaData | None = None) -> Iterator[pq.ParquetFile]:
+    """A large table's own checksum covers only some of it, so each page is verified as it is read."""
+    try:
+        with pq.ParquetFile(path, metadata=metadata, page_checksum_verification=True) as file:
+            yield file
+    except (OSError, pa.ArrowInvalid, UnicodeDecodeError) as error:
+        raise InputError(path, f"damaged or unreadable ({' '.join(str(error).split())})", _COPY_AGAIN) from error
+
+
+def _read(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
+    with _opened(path) as file:
+        return file.read(columns, use_threads=False)
+
+
+def content_of(file: dict[str, Any] | None) -> Any:
+    """What identifies one of a scan's `files`: its checksum, or in format 1 its name and size."""
+    return file and file.get("checksum", file)
+
+
+def _difference(one: dict[str, Any], other: dict[str, Any]) -> str | None:
+    """What two shards' descriptions disagree about. An input may have been copied to another name."""
+    if one["format"] != other["format"]:
+        return "release of somacall"
+    for role, file in one["scan"]["files"].items():
+        if content_of(file) != content_of(other["scan"]["files"].get(role)):
+            return f"content of --{role.replace('_', '-')}"
+    for key in {**one["scan"], **other["scan"]}:
+        if key != "files" and one["scan"].get(key) != other["scan"].get(key):
+            return f"setting ({key})"
+    return "number of shards" if one["shard"][1] != other["shard"][1] else None
 
 
 class Evidence:
@@ -53,9 +94,8 @@ class Evidence:
         self.scan: dict[str, Any] = self._descriptions[0]["scan"]
         shards = self._descriptions[0]["shard"][1]
         for description, folder in described:
-            same_format = description["format"] == self._descriptions[0]["format"]
-            if description["scan"] != self.scan or description["shard"][1] != shards or not same_format:
-                cause = f"scanned from other inputs or settings than {self.folders[0]}"
+            if what := _difference(self._descriptions[0], description):
+                cause = f"scanned from other inputs or settings than {self.folders[0]}: another {what}"
                 raise InputError(folder, cause, "Give the shards of one sample's scan")
         given = Counter(description["shard"][0] for description in self._descriptions)
         for number in range(1, shards + 1):
@@ -64,6 +104,10 @@ class Evidence:
                 raise InputError(self.folders[0], cause, "Give --evidence once for every shard")
         self.outdated: bool = self._descriptions[0]["format"] < FORMAT_VERSION
         self._version1 = Version1(self.folders) if self.outdated else None
+        for description, folder in described if self.outdated else ():  # it has no checksums
+            for name in description["sizes"]:
+                with _opened(folder / name) as file:
+                    file.scan_contents()
         self.sample: str = self.scan["samples"][0]
         self.platform: str = self.scan["platform"]
         self.scan_checksum: str = self.scan["model"]["scan_checksum"]
@@ -85,13 +129,19 @@ class Evidence:
         """A row of cells for the tumor, and one for any normal. Format 1 has none, so they are 0."""
         totals = np.zeros((len(self.scan["samples"]), CELLS), np.int64)
         for folder in () if self.outdated else self.folders:
-            counts = pd.read_parquet(folder / "errors.parquet")
+            counts = _read(folder / "errors.parquet").to_pandas()
             totals[counts["sample"], counts["cell"]] += counts["count"]
         return totals
 
+    def has(self, name: str) -> bool:
+        return f"{name}.parquet" in self._descriptions[0]["sizes"]
+
     def _files(self, name: str) -> dict[Path, pq.FileMetaData]:
-        paths = (folder / f"{name}.parquet" for folder in self.folders)
-        return {path: pq.read_metadata(path) for path in paths if not self.outdated or path.is_file()}
+        files = {}
+        for path in (folder / f"{name}.parquet" for folder in self.folders if self.has(name)):
+            with _opened(path) as file:
+                files[path] = file.metadata
+        return files
 
     def _first_part(self, name: str) -> pa.Table:
         return self._version1.extra_rows(name) if self._version1 else SCHEMAS[name].empty_table()
@@ -109,10 +159,9 @@ class Evidence:
             if not number:
                 return work(first.select(wanted))
             path, group = groups[number - 1]
-            with pq.ParquetFile(path, metadata=files[path]) as file:
-                if self._version1:
-                    return work(self._version1.migrated(name, file.read_row_group(group)).select(wanted))
-                return work(file.read_row_group(group, wanted, use_threads=False))
+            with _opened(path, files[path]) as file:
+                chunk = file.read_row_group(group, None if self._version1 else wanted, use_threads=False)
+            return work(self._version1.migrated(name, chunk).select(wanted) if self._version1 else chunk)
 
         return in_parts(job, len(groups) + 1, self.threads, f"{self.sample}'s {name}")
 
@@ -135,9 +184,9 @@ class Evidence:
         return found.to_pandas()
 
     def table(self, name: str, columns: Sequence[str] | None = None) -> pa.Table:
-        if self._version1:
+        if self._version1 or not self.has(name):
             return pa.concat_tables(self.map(lambda chunk: chunk, name, columns))
-        return pa.concat_tables(pq.ParquetFile(path).read(columns, use_threads=False) for path in self._files(name))
+        return pa.concat_tables(_read(path, columns) for path in self._files(name))
 
     def read(self, name: str, columns: Sequence[str] | None = None) -> pd.DataFrame:
         """A whole table. `sites` comes with `phase_set` and `alt_haplotype`, joined across windows and shards.
@@ -147,7 +196,7 @@ class Evidence:
         if name == "forced" and self._version1:
             return self._version1.forced
         if name not in SCHEMAS:
-            return pd.read_parquet(self.folders[0] / f"{name}.parquet", columns=columns)
+            return _read(self.folders[0] / f"{name}.parquet", columns).to_pandas()
         if name != "sites":
             return self.table(name, columns).to_pandas(use_threads=False)
         every = self.size(name) // _MOST_SITES + 1
@@ -156,7 +205,7 @@ class Evidence:
         return sites[list(columns or sites)]
 
     def intervals(self, name: str) -> Intervals:
-        """The `targets`, or what is `callable` of them."""
+        """The `targets`, or what is `callable`, `thin_normal` or `masked` of them."""
         table = self.read(name)
         return Intervals.of(table["chrom"], table["start"], table["end"])
 

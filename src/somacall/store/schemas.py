@@ -35,6 +35,9 @@ SCHEMAS = {
     ),
     "bins": _schema(int64=("start", "end"), int32=["bases"], float32=("tumor_depth", "normal_depth", "gc")),
     "callable": _schema(int64=("start", "end")),
+    # Where the tumor is deep enough, but the normal is thin or the FASTA has N.
+    "thin_normal": _schema(int64=("start", "end")),
+    "masked": _schema(int64=("start", "end")),
     "oversized": _schema(int64=["pos"], int32=("length", "alt_count", "normal_alt")),
 }  # fmt: skip
 

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from somacall.evidence.encoding import ENCODER_VERSION
 from somacall.formats.intervals import Intervals
 from somacall.formats.outputs import write_json
+from somacall.store.checksums import checksum
 from somacall.store.schemas import DESCRIPTION, FORMAT_VERSION, SCHEMAS
 
 _ROW_GROUP = 50_000
@@ -26,7 +27,9 @@ class EvidenceWriter(ExitStack):
         self._waiting: dict[str, list[pa.Table]] = {name: [] for name in SCHEMAS}
         options = {"compression": "lz4", "use_dictionary": ["chrom"], "write_statistics": ["chrom", "pos"]}
         self._files = {
-            name: self.enter_context(pq.ParquetWriter(folder / f"{name}.parquet", schema, **options))
+            name: self.enter_context(
+                pq.ParquetWriter(folder / f"{name}.parquet", schema, write_page_checksum=True, **options)
+            )
             for name, schema in SCHEMAS.items()
         }
 
@@ -66,4 +69,5 @@ class EvidenceWriter(ExitStack):
         pq.write_table(counts, self._folder / "errors.parquet")
         sizes = {path.name: path.stat().st_size for path in sorted(self._folder.glob("*.parquet"))}
         description = {"format": FORMAT_VERSION, "encoder": ENCODER_VERSION, "shard": shard, "sizes": sizes}
+        description["checksums"] = {name: checksum([self._folder / name]) for name in sizes}
         write_json(self._folder / DESCRIPTION, {**description, **tallies, "scan": scan})

@@ -22,7 +22,7 @@ from somacall.report.found import Output, find_outputs
 from somacall.scan.plan import make_plan
 from somacall.scan.run import scan
 from somacall.scan.settings import ScanSettings
-from somacall.store.evidence import Evidence
+from somacall.store.evidence import Evidence, content_of
 
 
 @dataclass(frozen=True)
@@ -116,6 +116,10 @@ def open_run(results: Path, sample: str | None, evidence: Sequence[Path], refere
     scanned = Evidence(folders) if folders else None
     if scanned and scanned.sample != output.content["sample"]:
         raise InputError(folders[0], f"the evidence of {scanned.sample}", f"Give that of {output.content['sample']}")
+    for role, expected in output.content.get("checksums", {}).items():
+        if scanned and content_of(scanned.scan["files"].get(role)) != expected:
+            cause = f"scanned from another --{role.replace('_', '-')} than {vcf.name}"
+            raise InputError(folders[0], cause, "Give --evidence the folders that were classified")
     return Run(output, scanned)
 
 

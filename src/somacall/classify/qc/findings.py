@@ -1,0 +1,24 @@
+"""What a check that did not pass has to say."""
+
+from collections.abc import Iterator, Sequence
+from typing import TypedDict
+
+STATES = ("pass", "warn", "fail")
+_MOST_NAMED = 5
+
+
+class Finding(TypedDict):
+    state: str
+    reason: str
+
+
+Findings = Iterator[Finding]
+
+
+def graded(warn: bool, fail: bool, reason: str) -> Findings:
+    if warn or fail:
+        yield {"state": "fail" if fail else "warn", "reason": reason}
+
+
+def named(items: Sequence[str]) -> str:
+    return ", ".join(items[:_MOST_NAMED]) + (f" and {len(items) - _MOST_NAMED} more" if items[_MOST_NAMED:] else "")
