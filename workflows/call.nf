@@ -1,25 +1,20 @@
 // Scan and classify every case. One that fails does not stop the others; the manifest accounts for all.
 
-include { CLASSIFY                                   } from '../modules/classify'
-include { MANIFEST                                   } from '../modules/manifest'
-include { SCAN                                       } from '../modules/scan'
-include { CASES ; located ; metaOf ; readJson ; readsOf } from './cases'
-include { FINISH ; versionTable                      } from './finish'
-include { arguments ; pathsIn ; stagedName           } from './support/commands'
-include { causes                                     } from './support/failures'
-include { publish ; supersede                        } from './support/publishing'
+include { CLASSIFY                                          } from '../modules/classify'
+include { MANIFEST                                          } from '../modules/manifest'
+include { SCAN                                              } from '../modules/scan'
+include { CASES ; located ; metaOf ; readJson ; readsOf     } from './cases'
+include { FINISH ; versionTable                             } from './finish'
+include { arguments ; pathsIn ; stagedName                  } from './support/commands'
+include { causes                                            } from './support/failures'
+include { settleAll ; supersede ; tryToPublish ; unwritable } from './support/publishing'
 
 def publishSample(id, results, shards, settings) {
     def evidence = shards.withIndex().collectEntries { folder, i ->
         ["${id}.evidence/${shards.size() > 1 ? "shard-${i + 1}/" : ''}".toString(), folder]
     }
-    try {
-        publish(['': results] + (settings.save_evidence ? evidence : [:]), settings.outdir.resolve("samples/${id}"))
-        return [id: id, results: results]
-    }
-    catch (Exception e) {
-        return [id: id, reason: "its results could not be published: ${e}".toString()]
-    }
+    def reason = tryToPublish(['': results] + (settings.save_evidence ? evidence : [:]), settings.outdir.resolve("samples/${id}"))
+    return reason ? [id: id, reason: "its results could not be published: ${reason}".toString()] : [id: id, results: results]
 }
 
 // Every expected sample, whether or not anything came of it.
@@ -69,12 +64,19 @@ def manifestInputs(settings, findings, outcomes, versions) {
 
 def publishManifest(manifest, outdir) {
     def failed = readJson(manifest).samples.findAll { sample -> sample.state != 'done' }
-    failed.each { sample -> supersede(outdir.resolve("samples/${sample.sample}"), outdir.resolve("superseded/${sample.sample}")) }
+    failed.each { sample -> supersede(outdir.resolve("samples/${sample.sample}"), sample.sample) }
+    def reasons = failed.collect { sample -> "${sample.sample}: ${sample.reason}" }
     def dated = outdir.resolve("pipeline_info/manifest-${workflow.start.format('yyyyMMdd-HHmmss')}.json")
-    dated.parent.mkdirs()
-    manifest.copyTo(dated)
-    manifest.copyTo(outdir.resolve('.partial-manifest')).moveTo(outdir.resolve('manifest.json'))
-    return failed.collect { sample -> "${sample.sample}: ${sample.reason}" }
+    try {
+        dated.parent.mkdirs()
+        manifest.copyTo(dated)
+        manifest.copyTo(outdir.resolve('.partial-manifest')).moveTo(outdir.resolve('manifest.json'))
+    }
+    catch (IOException e) {
+        dated.delete()
+        error(([unwritable(outdir.resolve('manifest.json'), e)] + reasons).join('\n'))
+    }
+    return reasons
 }
 
 workflow CALL {
@@ -86,6 +88,7 @@ workflow CALL {
     cases = CASES.out.findings.combine(run).flatMap { findings, settings ->
         // From here on results change, and a run that is cut short must not leave the last one's manifest.
         settings.outdir.resolve('manifest.json').delete()
+        settleAll(settings.outdir.resolve('samples'))
         findings.mistakes.each { line -> log.warn(line) }
         findings.cases.findAll { sample -> !sample.problems }.collect { sample -> [sample.sample, sample, settings] }
     }
@@ -109,7 +112,7 @@ workflow CALL {
         .combine(cases, by: 0)
     classifying = [
         'fasta', 'pon', 'pon_positions', 'no_germline_resource', 'model', 'min_qual', 'no_self_calibration',
-        'context_model', 'track',
+        'context_model', 'track', 'allow_mismatch',
     ]
     CLASSIFY(
         scanned.map { id, evidence, sample, _settings -> [[id: id, sex: sample.sex, purity: sample.purity], evidence] },

@@ -1,8 +1,8 @@
 // The end of every workflow: versions, the report, and a non-zero exit if anything failed.
 
-include { REPORT  } from '../modules/report'
-include { causes  } from './support/failures'
-include { publish } from './support/publishing'
+include { REPORT                    } from '../modules/report'
+include { causes                    } from './support/failures'
+include { tryToPublish ; unwritable } from './support/publishing'
 
 def versionTable(pairs) {
     def steps = pairs.sort(false) { pair -> pair.join(' ') }.collectEntries()
@@ -25,13 +25,16 @@ workflow FINISH {
     table = versions.mix(REPORT.out.versions).unique().toList().map { pairs -> versionTable(pairs) }
     outcome.combine(report).combine(table).subscribe { done, made, steps ->
         def yaml = done.outdir.resolve('pipeline_info/versions.yml')
-        yaml.parent.mkdirs()
-        yaml.text = steps.collect { step, version -> "${step}: \"${version}\"\n" }.join()
-        if (made.folder) {
-            publish(['': made.folder], done.outdir.resolve('multiqc'))
+        def unwritten = [made.folder ? tryToPublish(['': made.folder], done.outdir.resolve('multiqc')) : null].findAll()
+        try {
+            yaml.parent.mkdirs()
+            yaml.text = steps.collect { step, version -> "${step}: \"${version}\"\n" }.join()
+        }
+        catch (IOException e) {
+            unwritten.add(unwritable(yaml, e))
         }
         // MultiQC is an extra: without it there is a warning and no report, but the run has done its work.
-        def failures = done.failures + causes('(report)').findAll { cause -> !cause.contains('needs multiqc') }
+        def failures = done.failures + unwritten + causes('(report)').findAll { cause -> !cause.contains('needs multiqc') }
         if (failures) {
             error("The run is incomplete. What did finish is in ${done.outdir.toUriString()}\n${failures.join('\n')}")
         }

@@ -86,18 +86,27 @@ def test_a_sarek_cohort_with_a_genomes_resources_loses_no_sample(tmp_path, pipel
         tmp_path,
         "ref.fa",
         "gnomad.vcf.gz",
+        "dbsnp.vcf",
         "own.vcf",
         *(row.split(",")[3] + end for row in rows for end in ("", ".crai")),
     )
     (tmp_path / "sheet.csv").write_text("\n".join(["patient,status,sample,cram,crai", *rows]))
-    mirror = {"GRCh38": {"germline_resource": "gnomad.vcf.gz", "pon": ["replaced.vcf"], "pon_positions": []}}
+    mirror = {
+        "GRCh38": {"germline_resource": ["gnomad.vcf.gz", "dbsnp.vcf"], "pon": ["replaced.vcf"], "pon_positions": []}
+    }
     (tmp_path / "params.json").write_text(json.dumps({"genomes": mirror, "genome": "GRCh38", "pon": ["own.vcf"]}))
     run = pipeline(tmp_path, "-stub", "-params-file", "params.json", "--input", "sheet.csv", "--fasta", "ref.fa")
     samples = run.manifest["samples"]
     assert [(sample["sample"], sample["state"]) for sample in samples] == [(f"T{n}", "done") for n in range(12)]
     assert [sample["sample"] for sample in samples if sample["normal"]] == ["T1", "T2"]
     assert len(list(run.outdir.glob("samples/*/*.vcf.gz"))) == 12
-    assert [given["name"] for given in run.manifest["inputs"]] == ["sheet.csv", "ref.fa", "gnomad.vcf.gz", "own.vcf"]
+    assert [given["name"] for given in run.manifest["inputs"]] == [
+        "sheet.csv",
+        "ref.fa",
+        "gnomad.vcf.gz",
+        "dbsnp.vcf",
+        "own.vcf",
+    ]
 
 
 def test_a_run_in_which_every_sample_fails_still_accounts_for_them(tmp_path, pipeline):

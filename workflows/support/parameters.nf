@@ -1,5 +1,7 @@
 // Parameters as nextflow_schema.json declares them. No plugin is used, since many labs run offline.
 
+include { claim } from './publishing'
+
 def declared(schema) {
     return schema['$defs'].values().collectEntries { group -> group['properties'] }
 }
@@ -123,9 +125,10 @@ def writable(outdir) {
         def probe = outdir.resolve('.partial-probe')
         probe.text = ''
         probe.delete()
+        claim(outdir)
     }
     catch (IOException e) {
-        error("--outdir: ${outdir.toUriString()} cannot be written to (${e}). Check the path and its permissions.")
+        error("--outdir: ${outdir.toUriString()} cannot be written to (${e}). Check the path, its permissions and the free space.")
     }
     return outdir
 }
@@ -135,7 +138,11 @@ def readSettings(given, schema) {
     def rules = declared(schema)
     def stated = given.findAll { _name, value -> value != null && value.toString() != '' }
     def genome = given.genomes.find { name, _resources -> name.equalsIgnoreCase(given.genome?.toString()) }
-    def values = (genome?.value ?: [:]) + stated
+    def preset = [:] + (genome?.value ?: [:])
+    if (given.workflow.toString().equalsIgnoreCase('refilter') && preset.germline_resource) {
+        preset.germline_resource = itemsOf(preset.germline_resource).take(1) // it takes one, and needs its frequencies
+    }
+    def values = preset + stated
     def mistakes = given.keySet().findAll { name -> !rules.containsKey(name) }.collect { name -> unknown(name, rules.keySet()) }
     def settings = [:]
     rules.findAll { name, _rule -> values.containsKey(name) }.each { name, rule ->

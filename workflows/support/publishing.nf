@@ -13,38 +13,136 @@ def contents(folder, prefix) {
         .collectEntries { path -> [prefix + folder.relativize(path).toString(), path] }
 }
 
-// File by file, as an object store cannot rename a folder. A VCF leaves first and arrives last.
-def moveFiles(source, target, suffix) {
-    contents(target, '').values().toList().reverse().each { path -> path.delete() }
-    target.deleteDir()
-    contents(source, '').each { name, path ->
-        target.resolve(name).parent.mkdirs()
-        path.moveTo(target.resolve(name + suffix))
+// Beside a target lie its new files ('partial'), its old ones ('earlier'), and a sign that those have all left ('arriving').
+def beside(target, role) {
+    return target.resolveSibling(".${role}-${target.name}")
+}
+
+def clear(folder) {
+    contents(folder, '').values().toList().reverse().each { path -> java.nio.file.Files.delete(path) }
+    folder.deleteDir()
+}
+
+// In one step on a file system. An object store cannot rename a folder, so there a VCF leaves first or arrives last.
+def move(source, target, vcfsFirst, suffix) {
+    def files = contents(source, '').entrySet().toList()
+    if (files && source.scheme == 'file' && !suffix && !target.exists()) {
+        java.nio.file.Files.move(source, target)
+    }
+    else {
+        (vcfsFirst ? files.reverse() : files).each { entry ->
+            target.resolve(entry.key).parent.mkdirs()
+            entry.value.moveTo(target.resolve(entry.key + suffix))
+        }
     }
     source.deleteDir()
 }
 
-// `folders` maps prefixes within the target to folders. If copying fails, the earlier result stands.
-def publish(folders, target) {
-    def stage = target.resolveSibling(".partial-${target.name}")
-    stage.deleteDir()
+// An earlier result is kept, but not where it could pass for this run's, nor over one that was kept before.
+def supersede(folder, sample) {
+    if (contents(folder, '')) {
+        def kept = folder.parent.resolveSibling('superseded')
+        def number = (1..Short.MAX_VALUE).find { n -> !contents(kept.resolve(n > 1 ? "${sample}.${n}" : sample), '') }
+        def target = kept.resolve(number > 1 ? "${sample}.${number}" : sample)
+        move(folder, target, true, '.old')
+        return target
+    }
+}
+
+// What the tumor's reads were, by the sample's summary. Folders of other results have none.
+def tumorOf(folder, sample) {
     try {
-        folders.collectEntries { prefix, folder -> contents(folder, prefix) }.each { name, path ->
-            stage.resolve(name).parent.mkdirs()
-            path.copyTo(stage.resolve(name))
+        def summary = new groovy.json.JsonSlurper().parseText(folder.resolve("${sample}.summary.json").text)
+        return summary.checksums?.tumor ?: summary.files?.tumor
+    }
+    catch (Exception _e) {
+        return null
+    }
+}
+
+// Finish a swap whose new files have all arrived and undo any other, be it this run's or a killed one's.
+def settle(target) {
+    def earlier = beside(target, 'earlier')
+    def arriving = beside(target, 'arriving')
+    if (contents(beside(target, 'partial'), '') || !contents(target, '')) {
+        if (arriving.exists()) {
+            clear(target)
+            java.nio.file.Files.delete(arriving)
+        }
+        move(earlier, target, false, '')
+    }
+    else if (contents(earlier, '') && tumorOf(earlier, target.name) != tumorOf(target, target.name)) {
+        def kept = supersede(earlier, target.name)
+        log.warn("${target.name}: its earlier result is not known to come from these tumor reads, and is kept in ${kept.toUriString()}")
+    }
+    arriving.delete()
+    clear(earlier)
+    clear(beside(target, 'partial'))
+}
+
+// The swaps that a killed run left in a folder.
+def settleAll(folder) {
+    def names = []
+    if (folder.exists()) {
+        folder.eachFile { path -> names.add(path.name) }
+    }
+    names.findAll { name -> name.startsWith('.earlier-') }.each { name -> settle(folder.resolve(name - '.earlier-')) }
+}
+
+// `folders` maps prefixes within the target to folders. If any step fails, the earlier result stands, and this gives
+// the reason: an exception would lose its type and its message on the way to another script.
+def tryToPublish(folders, target) {
+    def stage = beside(target, 'partial')
+    try {
+        settle(target)
+        try {
+            folders.collectEntries { prefix, folder -> contents(folder, prefix) }.each { name, path ->
+                stage.resolve(name).parent.mkdirs()
+                path.copyTo(stage.resolve(name))
+            }
+            move(target, beside(target, 'earlier'), true, '')
+            beside(target, 'arriving').text = ''
+            move(stage, target, false, '')
+        }
+        finally {
+            settle(target)
         }
     }
     catch (IOException e) {
-        stage.deleteDir()
-        throw e
+        return unwritable(target, e)
     }
-    moveFiles(stage, target, '')
+    return null
+}
+
+def publish(folders, target) {
+    def reason = tryToPublish(folders, target)
+    if (reason) {
+        error(reason)
+    }
     return target
 }
 
-// A failed sample's earlier result is kept, but not where it could pass for this run's.
-def supersede(folder, target) {
-    if (contents(folder, '')) {
-        moveFiles(folder, target, '.old')
+// Java's words for a full disk name no file, and those for a missing or forbidden file name no cause.
+def unwritable(path, e) {
+    def cause = (e instanceof java.nio.file.FileSystemException && !e.reason) ? "${e.class.simpleName}: ${e.message}" : e.message
+    return "${path.toUriString()} cannot be written (${cause}). Check the free space and the permissions there.".toString()
+}
+
+// Two runs into one outdir would undo each other's swaps and manifests. The lock ends with the process.
+def claim(outdir) {
+    if (outdir.scheme != 'file') {
+        return
+    }
+    def handle = new RandomAccessFile(outdir.resolve('.somacall-run.lock').toFile(), 'rw')
+    workflow.onComplete { handle.close() }
+    def lock = true
+    try {
+        lock = handle.channel.tryLock()
+    }
+    catch (IOException _e) {
+        log.debug("${outdir} has no locks")
+    }
+    if (!lock) {
+        error("--outdir: another run is writing to ${outdir.toUriString()}. Wait for it, or choose another folder.")
     }
 }

@@ -90,7 +90,7 @@ OTHER_FASTA, LONGEST_DIFFERENCE = ((0.1, 100), (0.01, 1000)), 50
 
 # Errors and calls: warn, fail
 DAMAGE_LIMITS = (0.003, 0.03)
-ERROR_RATE_LIMITS = {"illumina": (0.005, 0.02), "hifi": (0.005, 0.02), "ont": (0.02, 0.05)}
+ERROR_RATE_LIMITS = {"illumina": (0.01, 0.03), "hifi": (0.01, 0.03), "ont": (0.02, 0.05)}
 CALL_LIMITS, DAMAGE_CALL_LIMITS = (500, 1500), (50, 500)  # per Mb; the second where they look like damage
 FEW_CALLS = 25
 

@@ -8,15 +8,16 @@ from somacall.verdict.imbalance import beta_binomial, capped
 from somacall.verdict.sex import Karyotype
 from somacall.verdict.sites import Alleles, Floats, Ints, SnpSites, contigs_of, spread_out
 
-_MOST_SITES = 6000
+_ENOUGH_SITES, _MOST_SITES = 1000, 16_000
 _SHARES = np.concatenate([[0], np.geomspace(0.002, 0.4, 40)])
 # Over a third base's rate. Transitions are the commoner errors, and misaligned reads lean to the reference.
 _ERROR_MULTIPLES = {False: np.geomspace(0.7, 3.3, 13), True: np.geomspace(0.7, 7.5, 13)}  # by whether a site is ALT
 _ODD_SITES, _NOISY_SITES = 0.03, 0.03  # with any fraction, as in collapsed repeats, and with a few percent
+_HARD_SITES, _MIXED = 0.25, 0.3
 _RARITY = 10  # the fall in log prior per unit of share, so that two odd sites do not make a mixture
 _COMMON, _USUAL_FREQUENCY = 0.05, 0.7  # the second is that of an allele for which someone is homozygous
-_SHOWN, _RULED_OUT = 4.5, 3.0  # in log-likelihood
-_HARMFUL = 0.05  # "none" is said only if this much would have shown
+_LIKELY, _CLEAR, _RULED_OUT = 2.0, 4.5, 3.0  # in log-likelihood
+_HARMFUL = 0.05  # this much must be clear, and "none" is said only if this much is ruled out
 
 # The minor haplotype's share of a block of a tumor, and how common each is. LOH gives the same low one in many blocks.
 _MINOR = np.array([0.48, 0.42, 0.35, 0.28, 0.21, 0.15, 0.1, 0.065, 0.04, 0.02, 0.008, 0.002])
@@ -42,6 +43,8 @@ def estimate_contamination(sites: pd.DataFrame) -> float | None:
         usable &= (germline.depth >= 15) & (germline.minor_fraction <= 0.04)
     elif np.isnan(counts.frequency[usable & (germline.fraction >= 0.35)]).sum() < 0.5 * usable.sum():
         usable &= ~np.isnan(counts.frequency)  # with a resource, the others are mostly mutations
+    if not paired and (balanced := usable & counts.among_balanced()).sum() >= _ENOUGH_SITES:
+        usable = balanced  # a genome can do without its LOH
     if not usable.any():
         return None
     counts, block = _some_blocks(counts[usable])
@@ -57,10 +60,18 @@ def estimate_contamination(sites: pd.DataFrame) -> float | None:
         tried = np.array([_if_homozygous(foreign[rows], lacking[rows], third * times) for times in multiples])
         best = np.log(tried + otherwise[rows]).sum(axis=1).argmax(axis=0)
         homozygous[rows] = np.take_along_axis(tried, best[None, None], axis=0)[0]
-    scores = np.log(homozygous).sum(axis=0) if paired else _of_any_genotype(homozygous, heterozygous, block)
-    scores -= _RARITY * _SHARES
-    if scores.max() > scores[0] + _SHOWN:
-        return round(float(_SHARES[scores.argmax()]), 3)
+    # One more column: no other person, but a hard region, where many sites have any fraction.
+    hard = (1 - _HARD_SITES) * homozygous[:, 0] + _HARD_SITES * (1 - lacking) / (_MIXED * capped(tumor)[1] + 1)
+    homozygous = np.column_stack([homozygous, hard])
+    if paired:
+        scores = np.log(homozygous).sum(axis=0)
+    else:
+        mixed = tumor.minor_fraction >= _MIXED  # these tell of the block's balance alone
+        scores = _of_any_genotype(np.where(mixed[:, None], homozygous[:, :1], homozygous), heterozygous, block)
+    scores, if_hard = scores[:-1] - _RARITY * _SHARES, scores[-1]
+    share = round(float(_SHARES[scores.argmax()]), 3)
+    if scores.max() > max(scores[0], if_hard) + (_CLEAR if share >= _HARMFUL else _LIKELY):
+        return share
     return 0.0 if scores[_SHARES >= 0.9 * _HARMFUL].max() < scores.max() - _RULED_OUT else None
 
 

@@ -1,0 +1,100 @@
+"""Publishing on the real engine, from every state in which a fault or a kill can leave a sample's folder."""
+
+import fcntl
+import json
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+SCRIPT = f"""
+include {{ settleAll ; tryToPublish }} from '{ROOT}/workflows/support/publishing'
+
+workflow {{
+    file('killed').eachFile {{ outdir -> settleAll(outdir.resolve('samples')) }}
+    file('published').eachFile {{ outdir ->
+        def reason = tryToPublish(['': outdir.resolve('new')], outdir.resolve('samples/s'))
+        if (reason) {{
+            outdir.resolve('error').text = reason
+        }}
+    }}
+}}
+"""
+NAMES = ("s.summary.json", "s.vcf.gz.tbi", "s.vcf.gz")
+
+
+def result(run, tumor="a"):
+    return dict.fromkeys(NAMES, json.dumps({"run": run, "checksums": {"tumor": tumor}}))
+
+
+OLD, NEW, OTHER = result("old") | {"s.png": "old"}, result("new"), result("new", "b")
+
+
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
+
+def read(folder):
+    return {str(path.relative_to(folder)): path.read_text() for path in folder.rglob("*") if path.is_file()}
+
+
+def within(folder, files, suffix=""):
+    return {f"{folder}/{name}{suffix}": text for name, text in files.items()}
+
+
+def states():
+    """The files after each step of a swap that goes file by file, and the result that is due from there."""
+    files = within("s", OLD) | within(".partial-s", NEW)
+    for name in sorted(OLD, key=lambda name: name != "s.vcf.gz"):
+        files[f".earlier-s/{name}"] = files.pop(f"s/{name}")
+        yield dict(files), OLD
+    files[".arriving-s"] = ""
+    for name in NAMES:
+        yield dict(files), OLD
+        files[f"s/{name}"] = files.pop(f".partial-s/{name}")
+    for name in (".arriving-s", ".earlier-s/s.vcf.gz", ".earlier-s/s.summary.json"):
+        yield dict(files), NEW
+        del files[name]
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory, nextflow):
+    lab = tmp_path_factory.mktemp("publishing")
+    for number, (files, _) in enumerate(states()):
+        write(lab / f"killed/{number}/samples", files)
+    for case, new in {"same": NEW, "other": OTHER, "unreadable": NEW, "blocked": NEW}.items():
+        write(lab / "published" / case, within("samples/s", OLD) | within("new", new))
+    write(lab / "published/other", {"superseded/s/s.vcf.gz.old": "older"})
+    (lab / "published/unreadable/new/s.tsv").symlink_to("gone")
+    (lab / "published/blocked/samples/.arriving-s").symlink_to("no/such/folder")  # fails once the old files have left
+    (lab / "main.nf").write_text(SCRIPT)
+    done = nextflow(lab, "run", "main.nf")
+    assert done.returncode == 0, done.stdout
+    return lab
+
+
+def test_a_killed_swap_is_finished_or_undone(lab):
+    for number, (_, due) in enumerate(states()):
+        assert read(lab / f"killed/{number}") == within("samples/s", due), number
+
+
+@pytest.mark.parametrize("case", ["unreadable", "blocked"])
+def test_a_failed_swap_leaves_the_earlier_result_and_names_the_folder(lab, case):
+    assert read(lab / "published" / case / "samples") == within("s", OLD)
+    assert "samples/s cannot be written" in (lab / "published" / case / "error").read_text()
+
+
+def test_only_a_result_of_the_same_reads_is_replaced(lab):
+    assert read(lab / "published/same") == within("samples/s", NEW) | within("new", NEW)
+    assert read(lab / "published/other/samples") == within("s", OTHER)
+    assert read(lab / "published/other/superseded") == {"s/s.vcf.gz.old": "older"} | within("s.2", OLD, ".old")
+
+
+def test_a_second_run_into_an_outdir_is_refused(tmp_path, pipeline):
+    (tmp_path / "results").mkdir()
+    with (tmp_path / "results/.somacall-run.lock").open("w") as lock:
+        fcntl.lockf(lock, fcntl.LOCK_EX)
+        run = pipeline(tmp_path, "-stub", "-profile", "test", fails=True)
+    assert "another run is writing to" in run.output and not run.tasks
