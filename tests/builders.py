@@ -130,7 +130,7 @@ def operations(cigar):
 
 
 def each_batch(tumor, fasta, **settings):
-    plan = make_plan(ScanSettings(tumor, fasta, **settings))
+    plan = make_plan(ScanSettings(tumor, fasta, **{"assay": "wgs", **settings}))
     with closing(Reader(plan)) as reader:
         for task in plan.tasks():
             yield from reader.batches(task)

@@ -3,6 +3,9 @@
 Numba's own cache falls short in two ways. It watches only the file that defines a kernel, so a changed
 callee or constant in another module would leave stale machine code behind; and it ignores a cache that
 it cannot write to, so a read-only container would compile in every task.
+
+Only Numba's private names can mend the second for one package. pyproject.toml caps its version for that reason,
+and a cache that does not prove to be stamped as asked is not used: that costs time, never a wrong result.
 """
 
 import hashlib
@@ -37,11 +40,12 @@ def _stamp(source: Path) -> bytes:
 
 
 class _Stamped:
-    _py_file: str
-    _lineno: int
+    def __init__(self, function: Callable[..., Any], source: str) -> None:
+        super().__init__(function, source)  # type: ignore[call-arg]
+        self.source = Path(source)
 
     def get_source_stamp(self) -> bytes:
-        return _stamp(Path(self._py_file))
+        return _stamp(self.source)
 
     def get_disambiguator(self) -> str:
         return "checked" if numba.config.BOUNDSCHECK else "fast"
@@ -55,7 +59,7 @@ class _Installed(_Stamped, caching.InTreeCacheLocator):
     """Beside the source: when writable, or when `somacall warm` filled it at installation."""
 
     def ensure_cache_path(self) -> None:
-        if not any(Path(self.get_cache_path()).glob(f"{Path(self._py_file).stem}.*.nbi")):
+        if not any(Path(self.get_cache_path()).glob(f"{self.source.stem}.*.nbi")):
             super().ensure_cache_path()
 
 
@@ -78,8 +82,10 @@ class _Cache(caching.FunctionCache):
 def kernel(function: F) -> F:
     """Compile a function of arrays and numbers on first use, and keep the result on disk."""
     compiled = numba.njit(nogil=True, error_model="numpy")(function)
-    with suppress(RuntimeError):  # nowhere to keep it
-        compiled._cache = _Cache(function)
+    with suppress(RuntimeError, AttributeError):  # nowhere to keep it, or another Numba
+        kept = _Cache(function)
+        if isinstance(kept._impl.locator, _Stamped):
+            compiled._cache = kept
     return cast(F, compiled)
 
 

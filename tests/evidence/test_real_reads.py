@@ -77,7 +77,7 @@ def test_counts_equal_mpileups_but_where_alleles_are_rebuilt(data, tmp_path, mon
     # mpileup knows of neither unmarked copies nor false ends.
     monkeypatch.setattr("somacall.evidence.molecules.distinct_by_ends", lambda reads, _: reads["flag"] & 1024 == 0)
     monkeypatch.setattr("somacall.evidence.fragments._dispute_false_ends", lambda *_: None)
-    monkeypatch.setattr("somacall.scan.plan.detect_library", lambda _, long_reads: Library(long_reads))
+    monkeypatch.setattr("somacall.scan.samples.detect_library", lambda _, __, long_reads: Library(long_reads))
     rebuilt = measured(reads, fasta, region=contig)
     monkeypatch.setattr("somacall.evidence.rebuilding.run.regions", lambda *_: [])
     table = measured(reads, fasta, region=contig)

@@ -98,3 +98,19 @@ def test_a_normal_that_no_tumor_uses_is_pointed_out(read):
 def test_the_examples_are_right():
     sheets = [read_samplesheet(path) for path in sorted((Path(__file__).parents[2] / "assets").glob("*.csv"))]
     assert [(len(sheet.cases), sheet.mistakes, sheet.warnings) for sheet in sheets] == [(n, [], []) for n in (2, 3, 2)]
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "refused"),
+    [
+        ("sample,bam_tumor\nA,a.bam", "#12,b.bam", True),
+        ("patient,status,sample,bam\nP,1,A,a.bam", "#12,1,B,b.bam", True),
+        ("sample,bam_tumor\nA,a.bam", "#B,b.bam", False),
+        ("sample,bam_tumor\nA,a.bam", "# 12,b.bam", False),
+    ],
+)
+def test_a_row_that_starts_with_a_hash_never_vanishes(tmp_path, header, row, refused):
+    (path := tmp_path / "sheet.csv").write_text(f"{header}\n{row}\n# a note\n")
+    sheet = read_samplesheet(path)
+    ((number, text),) = sheet.mistakes if refused else sheet.warnings
+    assert number == 3 and row.split(",")[0] in text and len(sheet.mistakes + sheet.warnings) == 1

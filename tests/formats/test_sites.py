@@ -136,6 +136,12 @@ def test_regions_limit_indexed_and_plain_files_alike(genome, big, tmp_path):
         ("CAF=[0.7,0.2,0.1];COMMON=1", [0.2, 0.1]),
         ("CAF=0.7,0.3,.;TOPMED=0.9,.,0.0002", [0.3, 0.0002]),
         ("FREQ=KOREAN:0.5,0.5,.|GnomAD:0.99,0.01,.|SGDP_PRJ:0,1,0|dbGaP_PopFreq:1,0.2,0", [0.01, 0]),
+        ("FREQ=TOMMO:0.9999,0.0001,.|KOREAN:0.9997,0.0003,.;COMMON", [0.0003, np.nan]),
+        ("FREQ=KOREAN:0.5,0.1,0.4|GnomAD:0.99,0.01,.", [0.01, 0.4]),
+        ("AC_joint=0,0;AN_joint=0", [0, 0]),
+        ("AC_joint=1,5;AN_joint=1000", [0.001, 0.005]),
+        ("AC=0,0;AN=0;AF_joint=0.2,0.1", [0.2, 0.1]),
+        ("AN=56434;AC_hom=5,0;AF_het=0.2,0.1;pop_AF_hom=0.9|0.9;AF_hom=8.9e-05,0.3", [8.9e-05, 0.3]),
         (".", [np.nan, np.nan]),
     ],
 )
@@ -152,6 +158,13 @@ def test_the_population_rule(genome, tmp_path):
     assert found.population.tolist() == [True, False, True, False, False, True]
     assert found.alt_base.tobytes() == b"CCCCCC"
     assert in_population([0.001, np.nan, 0], [False] * 3).tolist() == [True, True, False]
+
+
+def test_clinvars_somatic_origin_is_no_population_allele_unless_it_is_common(genome, tmp_path):
+    infos = ["ORIGIN=1", "ORIGIN=2", "ORIGIN=3", "ORIGIN=32", "ORIGIN=1073741826", "AF_EXAC=0.3;ORIGIN=2"]
+    bases = genome[1]["1"]
+    sites = listing(tmp_path, genome[0], *(f"1 {i + 1} {bases[i]} C {info}" for i, info in enumerate(infos)))
+    assert sites.fetch("1", [[0, 6]]).population.tolist() == [True, False, False, True, False, True]
 
 
 def test_lookup_by_allele_and_by_position(genome, tmp_path):

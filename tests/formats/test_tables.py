@@ -40,6 +40,12 @@ def test_a_table_as_people_save_it(tmp_path, saved):
     }
 
 
+def test_a_sample_may_be_numbered_with_a_hash(tmp_path):
+    for saved, samples in (("sample,pos\n#12,5\n# 13,6\n#1 failed\n", ["#12"]), ("pos,sample\n#12,a\n7,b\n", ["b"])):
+        (path := tmp_path / "a.csv").write_text(saved)
+        assert read_table(path, {"sample": (), "pos": ()})["sample"].tolist() == samples
+
+
 def test_rows_know_their_lines(tmp_path):
     table = read(tmp_path, "title\nname,pos,Extra\n\na,1,x\n#b,2\n#N/A,3,y\n", keep_others=True)
     assert table.index.tolist() == [4, 6] and table["Extra"].tolist() == ["x", "y"]

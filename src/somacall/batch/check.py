@@ -11,13 +11,14 @@ from typing import Any
 
 from somacall.batch.locations import Locator
 from somacall.errors import InputError
-from somacall.formats.alignments import detect_platform, open_alignments
+from somacall.formats.alignments import detect_platform, opened, sample_name
 from somacall.formats.hotspots import read_hotspots
 from somacall.formats.intervals import Intervals, parse_region, read_bed
 from somacall.formats.reference import Reference
 from somacall.formats.samplesheet import Case, Reads, Sheet, noted
 from somacall.formats.sites import SiteList
 from somacall.models.bundle import load_bundle
+from somacall.scan.plan import read_primers
 
 Problems = list[tuple[int, str]]  # each with its row, or with 0 if it concerns the whole run
 
@@ -28,8 +29,9 @@ class CheckSettings:
 
     fasta: Path | None = None
     intervals: Path | None = None
+    primers: Path | None = None
     region: str | None = None
-    germline_resource: Path | None = None
+    germline_resource: tuple[Path, ...] = ()
     pon: tuple[Path, ...] = ()
     pon_positions: tuple[Path, ...] = ()
     no_germline_resource: bool = False
@@ -41,7 +43,7 @@ class CheckSettings:
 
     @property
     def resources(self) -> list[Path]:
-        return [*filter(None, [self.germline_resource]), *self.pon, *self.pon_positions]
+        return [*self.germline_resource, *self.pon, *self.pon_positions]
 
 
 def _check_shared(settings: CheckSettings, reference: Reference, mistakes: Problems) -> None:
@@ -51,6 +53,9 @@ def _check_shared(settings: CheckSettings, reference: Reference, mistakes: Probl
     with noted(mistakes, 0):
         if settings.intervals and not read_bed(settings.intervals).on(reference.lengths, settings.intervals).size:
             raise InputError(settings.intervals, "it holds no interval", "Give the assay's targets")
+    with noted(mistakes, 0):
+        if settings.primers:
+            read_primers(settings.primers, reference)
     with noted(mistakes, 0):
         if settings.region:
             parse_region(settings.region, reference.lengths)
@@ -75,7 +80,8 @@ def _check_purpose(sheet: Sheet, settings: CheckSettings, mistakes: Problems) ->
 
 @cache  # several tumors may share a normal
 def _platform(path: Path, index: Path, reference: Reference) -> str:
-    with open_alignments(path, reference, index) as file:
+    with opened(path, reference, index) as file:
+        sample_name(file)
         return detect_platform(file)
 
 

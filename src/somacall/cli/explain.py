@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from somacall.cli import options, stages
-from somacall.cli.options import FILE, FOLDER, PLATFORM
+from somacall.cli.options import FOLDER, PLATFORM
 from somacall.scan.settings import ScanSettings
 
 
@@ -17,15 +17,12 @@ from somacall.scan.settings import ScanSettings
 @click.option("--results", type=FOLDER, help="The outdir of call or classify.  [default: score the position alone]")
 @click.option("--sample", help="Which sample, if the results hold several.")
 @click.option("--evidence", type=FOLDER, multiple=True, help="Scan's folders, if they do not lie in the results.")
-@click.option("--tumor", type=FILE, required=True, help="The tumor's indexed BAM or CRAM.")
-@click.option("--normal", type=FILE, help="The matched normal's.")
-@click.option("--tumor-index", type=FILE, help="Its index, if that does not lie beside it.")
-@click.option("--normal-index", type=FILE, help="Likewise.")
-@options.fasta
-@click.option("--germline-resource", type=FILE, help="The run's; long reads are phased on its sites.")
+@stages.alignments
+@options.files("--germline-resource", help="The run's; long reads are phased on its sites.")
+@stages.primers
 @stages.model
 @click.option("--platform", type=PLATFORM, help="Without --results.  [default: read from the data]")
-@click.option("--assay", type=options.ASSAY, help="Without --results.  [default: wgs]")
+@click.option("--assay", type=options.ASSAY, help="Without --results.  [default: read from the data]")
 @click.option("--attribution/--no-attribution", default=True, help="Show what the networks looked at.")
 @options.outdir
 def command(outdir: Path, **given: Any) -> None:

@@ -7,6 +7,7 @@ import logging
 import os
 import signal
 import sys
+from collections import Counter
 
 import click
 
@@ -37,7 +38,23 @@ COMMANDS = {
 EXTRAS = {"torch": "train", "onnx": "train", "captum": "train", "interpret": "blindspots", "multiqc": "report"}
 
 
+def _refuse_repeats(parent: click.Context, command: click.Command, arguments: list[str]) -> None:
+    """click would keep an option's last value, and drop the others without a word."""
+    context = click.Context(command, parent, resilient_parsing=True)
+    _, rest, given = command.make_parser(context).parse_args(list(arguments))
+    for option, times in Counter(given).items():
+        if times > 1 and not (option.multiple or option.is_eager):
+            names = " or ".join([*option.opts, *option.secondary_opts])
+            raise click.UsageError(f"{names} is given {times} times, but takes one value. Give it once.")
+    if isinstance(command, click.Group) and rest and (chosen := command.get_command(context, rest[0])):
+        _refuse_repeats(context, chosen, rest[1:])
+
+
 class _Commands(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        _refuse_repeats(ctx, self, args)
+        return super().parse_args(ctx, args)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 

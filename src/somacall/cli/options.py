@@ -43,6 +43,15 @@ def together(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return decorate
 
 
+def files(*names: str, **settings: Any) -> Callable[[Any], Any]:
+    """An option that may be repeated. Its value is None, one path, or a tuple of several."""
+
+    def unpacked(_: click.Context, __: click.Parameter, paths: tuple[Path, ...]) -> Path | tuple[Path, ...] | None:
+        return paths if paths[1:] else next(iter(paths), None)
+
+    return click.option(*names, type=FILE, multiple=True, callback=unpacked, **settings)
+
+
 def settings_from(kind: type[S], given: Mapping[str, Any]) -> S:
     """A dataclass of settings, from the options that are named after its fields."""
     names = {field.name for field in dataclasses.fields(kind)}  # type: ignore[arg-type]

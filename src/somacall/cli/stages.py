@@ -18,11 +18,19 @@ def _shard(_: click.Context, __: click.Parameter, text: str) -> tuple[int, int]:
     return int(parts[1]), int(parts[2])
 
 
+primers = click.option("--primers", type=FILE, help="BED of an amplicon assay's primers, to trim off the reads.")
+alignments = together(
+    options.files("--tumor", required=True, help="The tumor's indexed BAM or CRAM; once for each lane."),
+    options.files("--normal", help="The matched normal's."),
+    options.files("--tumor-index", help="Its index, if that does not lie beside it; once for each lane."),
+    options.files("--normal-index", help="Likewise."),
+    options.fasta,
+)
 targeting = together(
     click.option("--platform", type=PLATFORM, help="[default: read from the data]"),
-    click.option("--assay", type=options.ASSAY, default="wgs"),
+    click.option("--assay", type=options.ASSAY, help="[default: read from the data]"),
     click.option("--intervals", type=FILE, help="BED of the targets."),
-    click.option("--primers", type=FILE, help="BED of an amplicon assay's primers, to trim off the reads."),
+    primers,
     click.option("--region", help="One contig or part of one, as chr20:1000-2000."),
     click.option("--min-depth", type=_COUNT, default=ScanSettings.min_depth, help="Of a candidate."),
     click.option("--min-alt", type=_COUNT, default=ScanSettings.min_alt, help="Fragments with its allele."),
@@ -30,14 +38,10 @@ targeting = together(
     click.option("--min-mapq", type=click.IntRange(0, 255), default=ScanSettings.min_mapq, help="Of a read."),
 )
 reading = together(
-    click.option("--tumor", type=FILE, required=True, help="The tumor's indexed BAM or CRAM."),
-    click.option("--normal", type=FILE, help="The matched normal's."),
-    options.fasta,
-    click.option("--tumor-index", type=FILE, help="Its index, if that does not lie beside it."),
-    click.option("--normal-index", type=FILE, help="Likewise."),
+    alignments,
     click.option("--sample", help="The tumor's name in the results.  [default: its read groups' SM]"),
     click.option("--normal-sample", help="The normal's name, likewise."),
-    click.option("--germline-resource", type=FILE, help="VCF of population alleles, such as gnomAD."),
+    options.files("--germline-resource", help="VCF of population alleles, such as gnomAD; once for each file."),
     targeting,
 )
 asking = together(

@@ -1,11 +1,10 @@
 """Events: the places where a read differs from the reference. Everything else about it is implied."""
 
 import numpy as np
-from numba.cpython.unsafe.numbers import leading_zeros
 from numpy.typing import NDArray
 
 from somacall.evidence.layout import MAX_INDEL, RANK, REACH, N
-from somacall.formats.memory import word_at
+from somacall.formats.memory import leading_zeros, word_at
 from somacall.formats.records import ALIGNED, DELETE, INSERT, SKIP, SOFT_CLIP, base_at, mix, operation_at
 from somacall.kernels import inline, kernel
 

@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from somacall.evidence.coverage import BIN
+from somacall.evidence.equals import spell_out
 from somacall.evidence.layout import REACH, Layout
 from somacall.evidence.molecules import Copies, collapse, count_fragments
 from somacall.evidence.phasing import TILE
 from somacall.evidence.pile import Pile, pile_up
 from somacall.evidence.primers import trim_primers
-from somacall.formats.intervals import Spans, merge_spans
+from somacall.formats.intervals import Spans, merge_spans, overlap
 from somacall.formats.records import MAX_POSITION
 from somacall.formats.reference import Reference
 from somacall.formats.stream import ReadStream
@@ -44,6 +45,13 @@ class Window:
         return int(max(first - reach, 0)), int(min(last + reach, len(self.layout.bases)))
 
 
+@dataclass(frozen=True)
+class TooDeep:
+    """Targets that no window covers, because their reads are over the depth limit."""
+
+    spans: Spans
+
+
 def molecule_counts(window: Window, contig_targets: Spans) -> NDArray[np.int64]:
     """By sample, the molecules on the targets and the copies dropped there. Each fragment is in one window's counts."""
     own = window.true_spans(window.targets)
@@ -62,10 +70,23 @@ def spans_to_read(targets: NDArray[np.int64], long_reads: bool) -> NDArray[np.in
 
 
 def _molecules(stream: ReadStream, layout: Layout, primers: Spans | None) -> tuple[Pile, Copies]:
+    if stream.has_equals:
+        spell_out(stream.reads, stream.buffer, layout.local(stream.reads["start"].astype(np.int64)), layout.bases)
     reads, buffer, copies = collapse(stream)
     if primers is not None and len(primers):
         reads, buffer = trim_primers(reads, buffer, primers)
     return pile_up(reads, buffer, layout), copies
+
+
+def _load(streams: list[ReadStream], start: int, grid: int, budget: int) -> int | None:
+    """The frontier, with the reads of at least one grid cell loaded. None if that cell's alone are too many."""
+    frontier = MAX_POSITION
+    for stream in streams:
+        stream.keep_from(start - REACH)
+        if not stream.fill(budget, start + grid + REACH, frontier):
+            return None
+        frontier = min(frontier, stream.frontier)
+    return frontier
 
 
 def walk(
@@ -76,16 +97,16 @@ def walk(
     long_reads: bool,
     budget: int,
     primers: Spans | None = None,
-) -> Iterator[Window]:
+) -> Iterator[Window | TooDeep]:
     """Cover `targets` with windows of about `budget` bytes of reads a sample. The streams, tumor first, have
     been set on `spans_to_read`. A window is valid until the next is asked for."""
     grid, start = grid_of(long_reads), 0
     while start < MAX_POSITION:
-        frontier = MAX_POSITION
-        for stream in streams:
-            stream.keep_from(start - REACH)
-            stream.fill(budget, start + grid + REACH, frontier)
-            frontier = min(frontier, stream.frontier)
+        frontier = _load(streams, start, grid, budget)
+        if frontier is None:
+            yield TooDeep(overlap(np.array([[start, start + grid]]), targets))
+            start += grid
+            continue
         end = MAX_POSITION if frontier == MAX_POSITION else (frontier - REACH) // grid * grid
         samples = [stream.reads for stream in streams]
         if any(map(len, samples)):

@@ -1,7 +1,7 @@
 """Contig names across files that spell them differently."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 
 def plain_name(contig: str) -> str:
@@ -22,6 +22,13 @@ def match_names(names: Iterable[str], known: Iterable[str]) -> dict[str, str]:
     return {name: other for name, other in matched.items() if other is not None}
 
 
+def extra_contigs(names: Collection[str]) -> set[str]:
+    """The decoy, HLA, alt, unplaced and viral contigs of a reference that has chromosomes too."""
+    if not any(plain_name(name) in _LENGTHS for name in names):
+        return set()
+    return set(filter(_EXTRA.search, names))
+
+
 def assembly_of(lengths: dict[str, int]) -> str | None:
     """`GRCh37` or `GRCh38` if a chromosome has that assembly's length."""
     for name, length in lengths.items():
@@ -37,6 +44,12 @@ def assembly_named(text: str) -> str | None:
     return found[0] if len(found) == 1 else None
 
 
+_EXTRA = re.compile(
+    r"_(alt|fix|random|decoy|hap\d+)$|^(chr)?("
+    r"Un([_.]|$)|HLA-|hs3[78]d\d|HSCHR|CHR_H|HG\d+.*_PATCH|N[TW]_\d|(GL|JH|K[BEINQVZ]|M[LU]|JTFH)\d{6}"
+    r"|(EBV|CMV|HBV|HCV|HHV|HIV|HPV|HTLV|KSHV|MCV|MCPyV|SV40|phiX|lambda|pUC19)(?![a-z])|NC_007605|NC_001422)",
+    re.IGNORECASE,
+)
 _NAMES = {
     "NCBI36": r"hg18|ncbi36|^36(\.\d)?$",
     "GRCh37": r"grch37|hg19|\bb37|hs37|v37|assembly19|^37$",

@@ -2,17 +2,15 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 import pysam
 
-from somacall.formats.alignments import first_reads
-
 UMI_SOURCES = (None, "MI", "RX", "name")
 NO_UMI, UMI_IN_MI, UMI_IN_RX, UMI_IN_NAME = range(4)
 
-_SAMPLED = 2000
 _MOST = 0.9
 _FEWEST_UMIS = 12  # in effect; a sample's index, also written in names, has up to four values and their misreadings
 _UMI_IN_NAME = re.compile(r"[:_]([ACGTN+-]{4,})$")
@@ -34,14 +32,8 @@ class Library(NamedTuple):
         return self.umi != NO_UMI or self.duplex_tags
 
 
-def _name_of(read: pysam.AlignedSegment) -> str:
-    with suppress(UnicodeDecodeError):
-        return read.query_name or ""
-    return ""
-
-
 def _is_consensus(read: pysam.AlignedSegment, long_reads: bool) -> bool:
-    name = _name_of(read)
+    name = read.query_name or ""
     if _CONSENSUS_NAME.match(name) or any(all(map(read.has_tag, tags)) for tags in _CONSENSUS_TAGS):
         return True
     limit = _FGBIO_QUALITY if _FGBIO_NAME.match(name) else _CONSENSUS_QUALITY
@@ -50,14 +42,14 @@ def _is_consensus(read: pysam.AlignedSegment, long_reads: bool) -> bool:
 
 def _umi_of(read: pysam.AlignedSegment, source: int) -> object:
     if source == UMI_IN_NAME:
-        found = _UMI_IN_NAME.search(_name_of(read))
+        found = _UMI_IN_NAME.search(read.query_name or "")
         return found and found[1]
     with suppress(KeyError, ValueError):  # absent, or damaged
         return read.get_tag(UMI_SOURCES[source] or "")
     return None
 
 
-def _umi_source(reads: list[pysam.AlignedSegment]) -> int:
+def _umi_source(reads: Sequence[pysam.AlignedSegment]) -> int:
     for source in (UMI_IN_MI, UMI_IN_RX, UMI_IN_NAME):
         counts = Counter(str(umi) for read in reads if (umi := _umi_of(read, source)) is not None)
         tagged = counts.total()
@@ -66,11 +58,10 @@ def _umi_source(reads: list[pysam.AlignedSegment]) -> int:
     return NO_UMI
 
 
-def detect_library(file: pysam.AlignmentFile, long_reads: bool) -> Library:
-    """From the start of the file, so that every shard and region of it is read alike."""
-    reads = [read for read in first_reads(file, _SAMPLED // (10 if long_reads else 1)) if not read.is_unmapped]
+def detect_library(header: str, reads: Sequence[pysam.AlignedSegment], long_reads: bool) -> Library:
+    """From a sample's first reads, so that every shard and region of it is read alike."""
     some = reads[:: len(reads) // 200 + 1]
-    consensus = bool(_CONSENSUS_PROGRAM.search(str(file.header))) or (
+    consensus = bool(_CONSENSUS_PROGRAM.search(header)) or (
         2 * sum(_is_consensus(read, long_reads) for read in some) > len(some)
     )
     duplex_tags = long_reads and any(read.has_tag("dx") for read in reads)

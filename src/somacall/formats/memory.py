@@ -26,6 +26,14 @@ def word_at(_: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def leading_zeros(_: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.ctlz(values[0], ir.Constant(ir.IntType(1), 0))
+
+    return word(word), generate
+
+
+@intrinsic
 def copy_bytes(_: Any, target: Any, to: Any, source: Any, start: Any, size: Any) -> Any:
     """`target[to : to + size] = source[start : start + size]`; the two may overlap."""
 

@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike, NDArray
 
 MIN_POPULATION_FREQUENCY = np.float32(0.001)
 SITE = np.dtype([("pos", "i8"), ("key", "u8"), ("frequency", "f4"), ("somatic", "?"), ("alt_base", "u1")], align=True)
-_SAO_SOMATIC, _SAO_BOTH = 2, 3
+SAO_SOMATIC, SAO_BOTH = 2, 3
 
 
 def marked_somatic(origin: NDArray[np.uint8], frequency: NDArray[np.float32]) -> NDArray[np.bool_]:
     """By dbSNP's SAO. Drivers and polymorphisms alike may have both origins; a frequency tells them apart."""
-    return (origin == _SAO_SOMATIC) | ((origin == _SAO_BOTH) & ~(frequency >= MIN_POPULATION_FREQUENCY))
+    return (origin == SAO_SOMATIC) | ((origin == SAO_BOTH) & ~(frequency >= MIN_POPULATION_FREQUENCY))
 
 
 def in_population(frequency: ArrayLike, somatic: ArrayLike) -> NDArray[np.bool_]:

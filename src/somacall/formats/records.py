@@ -101,6 +101,18 @@ def base_at(buffer: NDArray[np.uint8], read: np.void, query: int) -> int:
 
 
 @inline
+def has_equals(buffer: NDArray[np.uint8], read: np.void) -> bool:
+    """Whether any base is `=`, code 0. Taking 1 from each of 16 codes at once borrows only if one of them is 0."""
+    borrowed = np.uint64(0)
+    for query in range(0, read["length"], 16):
+        word = word_at(buffer, read["bases"] + (query >> 1))
+        if read["length"] - query < 16:
+            word |= ~np.uint64(0) >> np.uint64(4 * (read["length"] - query))
+        borrowed |= (word - np.uint64(0x1111111111111111)) & ~word
+    return borrowed & np.uint64(0x8888888888888888) != 0
+
+
+@inline
 def set_base(buffer: NDArray[np.uint8], bases: int, query: int, code: int) -> None:
     at = bases + (query >> 1)
     buffer[at] = buffer[at] & 0xF0 | code if query & 1 else buffer[at] & 0x0F | code << 4

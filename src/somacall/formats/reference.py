@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ import pysam
 from numpy.typing import NDArray
 
 from somacall.errors import InputError
-from somacall.formats.contigs import assembly_of
+from somacall.formats.contigs import assembly_of, match_names
 from somacall.formats.text import compression
 
 _UPPER_OR_N = bytes(c & ~32 if chr(c) in "ACGTacgt" else ord("N") for c in range(256))
@@ -49,6 +50,7 @@ class Reference:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
+        self._renamed: dict[str, tempfile.TemporaryDirectory[str]] = {}
         self._handles: dict[int, pysam.FastaFile] = {}
         if not path.is_file():
             raise InputError(path, "no such file", "Check the path of the reference FASTA")
@@ -71,7 +73,29 @@ class Reference:
         self.assembly = assembly_of(self.lengths)
 
     def __getstate__(self) -> dict[str, object]:
-        return {**self.__dict__, "_scratch": None, "_handles": {}}
+        return {**self.__dict__, "_scratch": None, "_renamed": {}, "_handles": {}}
+
+    def named_as(self, lengths: Mapping[str, int]) -> Path:
+        """This FASTA, with an index in another file's names, to decode a CRAM against.
+
+        htslib seeks a contig that the index lacks in the file that the CRAM's header names. So those that
+        the FASTA lacks are listed too, past its end, where reading fails.
+        """
+        if lengths.keys() <= self.lengths.keys():
+            return self.indexed_path
+        names = match_names(lengths, self.lengths)
+        places = dict(line.split("\t", 1) for line in Path(f"{self.indexed_path}.fai").read_text("utf-8").splitlines())
+        index = "".join(
+            f"{name}\t{places[names[name]]}\n" if name in names else f"{name}\t{length}\t{1 << 50}\t60\t61\n"
+            for name, length in lengths.items()
+        )
+        if index not in self._renamed:
+            self._renamed[index] = tempfile.TemporaryDirectory(prefix="somacall-")
+            link = Path(self._renamed[index].name) / "reference"
+            link.symlink_to(self.path.resolve())
+            Path(f"{link}.gzi").symlink_to(Path(f"{self.indexed_path}.gzi").resolve())
+            Path(f"{link}.fai").write_text(index, "utf-8", "surrogateescape")
+        return Path(self._renamed[index].name) / "reference"
 
     def _fasta(self) -> pysam.FastaFile:
         process = os.getpid()

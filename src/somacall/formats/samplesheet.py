@@ -34,6 +34,7 @@ CHOICES = {
     "assay": {"wgs": ("genome",), "exome": ("wes",), "panel": (), "amplicon": (), "": ()},
     "status": {"0": ("0.0", "normal"), "1": ("1.0", "tumor", "tumour")},
 }
+_ALIGNED = r"(?i)\.(?:bam|cram)$"
 _UNALIGNED = re.compile(r"\.(fastq|fq|fasta|fa|pod5|fast5|spring|ora)(\.gz|\.bz2|\.zst)?$", re.IGNORECASE)
 
 
@@ -210,12 +211,25 @@ def _check_files(sheet: Sheet) -> None:
             sheet.warnings.append((tumor.row, f"{tumor.path} is also the tumor in row {first.row}."))
 
 
+def _check_comments(sheet: Sheet, comments: Mapping[int, list[str]]) -> None:
+    """A row that names reads may have been commented out, or be meant, with a name that starts with `#`."""
+    for number, cells in comments.items():
+        if not any(re.search(_ALIGNED, cell) for cell in cells[1:]):
+            continue
+        if re.match(r"#\d", cells[0]):
+            remedy = "Remove the # to call it, or put a space after the # to skip it"
+            sheet.refuse(number, f"{cells[0]} may be a name or a row that is commented out", remedy)
+        else:
+            sheet.warnings.append((number, f"{cells[0]} starts with #, so its row is a comment and is not called."))
+
+
 def read_samplesheet(path: Path) -> Sheet:
-    table = read_table(path, _REQUIRED, COLUMNS, keep_others=True)
-    sheet = Sheet()
+    sheet, comments = Sheet(), dict[int, list[str]]()
+    table = read_table(path, _REQUIRED, COLUMNS, keep_others=True, comments=comments)
+    _check_comments(sheet, comments)
     for column in table.columns.difference([*_REQUIRED, *COLUMNS]):
         # A misspelled bam_normal must not turn a pair into a tumor alone.
-        if table[column].str.contains(r"\.(?:bam|cram)$", case=False).any():
+        if table[column].str.contains(_ALIGNED).any():
             sheet.refuse(0, f"the column {column} names reads, but is unknown", "Name it bam_tumor or bam_normal")
         else:
             sheet.warnings.append((0, f"the column {column} is not used."))

@@ -2,7 +2,7 @@
 
 import logging
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO, Literal
 
@@ -160,3 +160,15 @@ class SiteList:
         frequency = np.where(listed, np.fmin.reduceat(frequency, firsts), np.nan)
         columns = {"listed": listed, "frequency": frequency, "somatic": somatic}
         return pd.DataFrame({**columns, "population": listed & in_population(frequency, somatic)}, variants.index)
+
+
+class SiteLists:
+    """Several files as one resource, such as gnomAD's chromosomes, or gnomAD and dbSNP."""
+
+    def __init__(self, paths: Sequence[Path], reference: Reference, regions: Intervals) -> None:
+        self._lists = [SiteList(path, reference, regions) for path in paths]
+        self.sample = pd.concat([sites.sample for sites in self._lists], ignore_index=True)
+
+    def fetch(self, contig: str, spans: ArrayLike) -> Sites:
+        found = [sites.fetch(contig, spans) for sites in self._lists]
+        return distinct(found) if found[1:] else found[0]

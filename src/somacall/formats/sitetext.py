@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from somacall.errors import InputError
 from somacall.formats.alleles import Packed, left_align, packed_keys, single_bases
 from somacall.formats.intervals import Spans, inside, merge_spans
-from somacall.formats.population import Sites, marked_somatic
+from somacall.formats.population import SAO_BOTH, Sites, marked_somatic
 from somacall.formats.reference import Reference
 from somacall.kernels import inline, kernel
 
@@ -26,15 +26,20 @@ _BASE = np.array([code if chr(code) in "ACGT" else 0 for code in range(256)], np
 # Where a frequency comes from, best first, and whether its list starts with the reference allele. The keys
 # that end in a colon are the large studies inside dbSNP's FREQ; the last three are ClinVar's.
 _SOURCES = {
-    "AF=": 0, "AC=": 0, "AF_joint=": 0, "GnomAD:": 1, "GnomAD_genomes:": 1, "GnomAD_exomes:": 1,
-    "TOPMED=": 1, "TOPMED:": 1, "CAF=": 1, "1000Genomes:": 1, "ExAC:": 1, "dbGaP_PopFreq:": 1, "GMAF=": 0,
-    "AF_EXAC=": 0, "AF_TGP=": 0, "AF_ESP=": 0,
+    "AF=": 0, "AC=": 0, "AF_joint=": 0, "AC_joint=": 0, "AF_hom=": 0, "GnomAD:": 1, "GnomAD_genomes:": 1,
+    "GnomAD_exomes:": 1, "TOPMED=": 1, "TOPMED:": 1, "CAF=": 1, "1000Genomes:": 1, "ExAC:": 1, "dbGaP_PopFreq:": 1,
+    "GMAF=": 0, "AF_EXAC=": 0, "AF_TGP=": 0, "AF_ESP=": 0,
 }  # fmt: skip
-_KEYS = [*_SOURCES, "AN=", "SAO="]
-_AC, _AN, _SAO = (_KEYS.index(key) for key in ("AC=", "AN=", "SAO="))
+_KEYS = [*_SOURCES, "AN=", "AN_joint=", "FREQ=", "SAO=", "ORIGIN="]
+_AN, _AN_JOINT, _FREQ, _SAO, _ORIGIN = range(len(_SOURCES), len(_KEYS))
+_AC, _AC_JOINT = _KEYS.index("AC="), _KEYS.index("AC_joint=")
 _SKIPPED = np.array(list(_SOURCES.values()))
-# A key is known by its last eight bytes, which fit one register.
+_SOMATIC_ORIGIN = 2  # a bit of ClinVar's ORIGIN
+# A key is known by its last eight bytes, which fit one register, and is found by their remainder.
 _KEY_CODES = np.array([int.from_bytes(key[-8:].encode()) for key in _KEYS])
+_SLOTS = next(size for size in range(len(_KEYS), 1 << 12) if len(set((_KEY_CODES % size).tolist())) == len(_KEYS))
+_KEY_IN_SLOT = np.zeros(_SLOTS, np.int64)
+_KEY_IN_SLOT[_KEY_CODES % _SLOTS] = range(len(_KEYS))
 _TENTHS = 10.0 ** -np.arange(64)
 
 
@@ -116,23 +121,38 @@ def _find_keys(text: Text, at: int, values: Ints) -> None:
         byte, at = text[at], at + 1
         code = 0 if byte in (_SEMICOLON, _BAR) else code << 8 | byte
         if byte in (_EQUALS, _COLON):
-            for key in range(len(_KEY_CODES)):
-                if code == _KEY_CODES[key] and not values[key]:
-                    values[key] = at
+            key = _KEY_IN_SLOT[code % _SLOTS]
+            if code == _KEY_CODES[key] and not values[key]:
+                values[key] = at
             code = 0
+
+
+@kernel
+def _highest_of_studies(text: Text, at: int, allele: int) -> float:
+    """In dbSNP's FREQ: `study:reference,alt,...`, with bars between."""
+    highest = np.nan
+    while text[at] > _SPACE and text[at] != _SEMICOLON:
+        if text[at] == _COLON:
+            highest = np.fmax(highest, _number(text, at + 1, allele + 1))
+        at += 1
+    return highest
 
 
 @inline
 def _frequency(text: Text, values: Ints, allele: int) -> float:
+    otherwise = np.nan
     for key in range(len(_SKIPPED)):
         if values[key]:
             value = _number(text, values[key], allele + _SKIPPED[key])
-            if key == _AC:
-                # No copy among no chromosomes is an allele that was not seen.
-                value = value / max(_number(text, values[_AN], 0), 1.0) if values[_AN] else np.nan
+            if key in (_AC, _AC_JOINT):
+                total = values[_AN if key == _AC else _AN_JOINT]
+                value = value / _number(text, total, 0) if total else np.nan
             if value <= 1.000001:
                 return value
-    return np.nan
+    for key in (_AN, _AN_JOINT):  # among no chromosomes, an allele was not seen
+        if values[key] and _number(text, values[key], 0) == 0:
+            otherwise = 0.0
+    return _highest_of_studies(text, values[_FREQ], allele) if values[_FREQ] else otherwise
 
 
 @kernel
@@ -165,6 +185,8 @@ def read_alleles(text: Text, records: Ints) -> tuple[Ints, Ints, NDArray[np.floa
                 pos[count], frequency[count] = records[i, POS], _frequency(text, values, allele)
                 if values[_SAO]:
                     origin[count] = text[values[_SAO]] - _ZERO
+                elif values[_ORIGIN] and _number(text, values[_ORIGIN], 0) // _SOMATIC_ORIGIN % 2 == 1:
+                    origin[count] = SAO_BOTH  # labs also submit the polymorphisms that they find in tumors
                 count += 1
             alt, allele, letters = at + 1, allele + 1, True
     return bounds[:count], pos[:count], frequency[:count], origin[:count]

@@ -1,22 +1,16 @@
 """Reads of a region, streamed into arrays. Kernels take the records, so that no read meets Python."""
 
-import ctypes
-import os
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-import llvmlite.binding
 import numba
 import numpy as np
-import pysam.libchtslib
-from numba import types
 from numpy.typing import NDArray
 
-from somacall.errors import InputError
 from somacall.formats import bam
-from somacall.formats.alignments import is_cram, unreadable
+from somacall.formats.alignments import Lane, is_cram, unreadable, unsorted
 from somacall.formats.copies import identify, is_duplex_parent
+from somacall.formats.htslib import HtsFile, next_record
 from somacall.formats.library import Library
 from somacall.formats.memory import SLACK, copy_bytes, pointer
 from somacall.formats.records import (
@@ -32,42 +26,16 @@ from somacall.formats.records import (
     USED,
     ReadRules,
     admit,
+    has_equals,
+    take_reads,
 )
-from somacall.formats.reference import Reference
 from somacall.kernels import kernel
 
-MAX_BUFFER = 1_500_000_000  # bytes: a billion bases
+MAX_BUFFER = 1_500_000_000  # bytes of one sample's reads: a billion bases
+_LARGE = 1 << 27  # an array that outgrows this goes straight to the limit, so that it is not copied again
 
-_HTS = ctypes.CDLL(pysam.libchtslib.__file__)
-_CRAM_DECODE_MD, _CRAM_REQUIRED_FIELDS = 0, 18
-_ALL_BUT_TAGS, _TAGS = 0x7FF, 0x800
-
-llvmlite.binding.add_symbol("hts_itr_multi_next", ctypes.cast(_HTS.hts_itr_multi_next, ctypes.c_void_p).value)
-_next_record = types.ExternalFunction("hts_itr_multi_next", types.int32(types.int64, types.int64, types.int64))
-
-_STATE = np.dtype([(name, "i8") for name in ("reads", "used", "frontier", "waiting", "tally_from")])
-_ENOUGH, _NO_ROOM = 1, 2
-
-
-class _Iterator(ctypes.Structure):
-    """The start of hts_itr_t, as far as its chunks: triples whose first two are virtual offsets."""
-
-    _fields_ = (
-        ("before", ctypes.c_int * 2),
-        ("n_chunks", ctypes.c_int),
-        ("between", ctypes.c_int * 21),
-        ("chunks", ctypes.POINTER(ctypes.c_uint64)),
-    )
-
-
-def _call(name: str, *arguments: Any, returns: Any = ctypes.c_void_p) -> Any:
-    function = getattr(_HTS, name)
-    function.restype = returns
-    return function(*arguments)
-
-
-def _handle(name: str, *arguments: Any) -> ctypes.c_void_p:
-    return ctypes.c_void_p(_call(name, *arguments))
+_STATE = np.dtype([(name, "i8") for name in ("reads", "used", "frontier", "waiting", "tally_from", "floor", "equals")])
+_ENOUGH, _NO_ROOM, _TOO_DEEP, _UNSORTED = range(1, 5)
 
 
 class _Source(NamedTuple):
@@ -83,7 +51,7 @@ class _Source(NamedTuple):
 
 @kernel
 def _fill(
-    source: _Source, rules: ReadRules, library: Library, budget: int, at_least: int, at_most: int,
+    source: _Source, rules: ReadRules, library: Library, budget: int, at_least: int, at_most: int, limit: int,
     states: NDArray[np.void], reads: NDArray[np.void], buffer: NDArray[np.uint8], fates: NDArray[np.int64],
 ) -> int:  # fmt: skip
     state, raw, cursor, spans = states[0], source.raw, source.cursor[0], source.spans
@@ -91,9 +59,11 @@ def _fill(
     while state["frontier"] < at_most and (
         state["frontier"] < at_least or state["used"] + state["reads"] * reads.itemsize < budget
     ):
+        if state["used"] + state["reads"] * reads.itemsize > limit:
+            return _TOO_DEEP
         if not state["waiting"]:
             if source.iterator:
-                status = max(_next_record(source.file, source.iterator, source.record), bam.BROKEN)
+                status = max(next_record(source.file, source.iterator, source.record), bam.BROKEN)
             else:
                 status = bam.next_record(raw, cursor, spans, record)
             if status < 0:
@@ -104,14 +74,17 @@ def _fill(
         data = numba.carray(pointer(record["data"]), record["size"], np.uint8)
         read = reads[state["reads"]]
         result, used = admit(record, data, rules, read, buffer, state["used"])
-        if result == DAMAGED or record["start"] < state["frontier"]:
+        if result == DAMAGED:
             return bam.BROKEN
+        if record["start"] < state["frontier"]:
+            return _UNSORTED if source.iterator else bam.BROKEN  # an unsorted BAM cannot be indexed
         state["frontier"] = record["start"]
         if result in (USED, LOW_MQ):
             if library.duplex_tags and is_duplex_parent(record, data):
                 result = DUPLEX_PARENT
-            else:
+            elif read["end"] > state["floor"]:
                 identify(record, data, library, read)
+                state["equals"] |= has_equals(buffer, read)
                 state["reads"], state["used"] = state["reads"] + 1, used
         if record["flag"] & DUPLICATE and not rules.keep_duplicates and (result == USED or result > FLAGGED):
             result = FLAGGED
@@ -132,93 +105,73 @@ def _keep_from(position: int, states: NDArray[np.void], reads: NDArray[np.void],
             read["bases"] -= shift
             read["qualities"] -= shift
             kept, used = kept + 1, used + size
-    states[0]["reads"], states[0]["used"] = kept, used
+    states[0]["reads"], states[0]["used"], states[0]["floor"] = kept, used, position
 
 
-class ReadStream:
-    """Holds the reads that the current window needs. `fill` adds reads ahead; `keep_from` drops those behind.
-
-    The file must have passed `open_alignments`. A stream belongs to the process that made it.
-    """
-
-    def __init__(self, path: Path, index: Path, reference: Reference, rules: ReadRules, library: Library) -> None:
-        self.path, self.rules, self.library = path, rules, library
-        self._iterator = ctypes.c_void_p()
-        self._file = _handle("hts_open", os.fsencode(path), b"r")
-        if not self._file or _call("hts_check_EOF", self._file, returns=ctypes.c_int) == 0:
-            raise InputError(path, "it is truncated", "Copy or write it again")
-        _call("hts_set_fai_filename", self._file, os.fsencode(reference.indexed_path))
-        _call("hts_set_opt", self._file, _CRAM_DECODE_MD, 0)
-        _call("hts_set_opt", self._file, _CRAM_REQUIRED_FIELDS, _ALL_BUT_TAGS | _TAGS * library.needs_tags)
-        self._header = _handle("sam_hdr_read", self._file)
-        self._index = _handle("sam_index_load2", self._file, os.fsencode(path), os.fsencode(index))
-        if not (self._header and self._index):
-            raise unreadable(path, "at its start")
-        self._bam = None if is_cram(path) else path.open("rb")
-        self._record = _handle("bam_init1")
+class _LaneStream:
+    def __init__(self, lane: Lane, rules: ReadRules, library: Library) -> None:
+        self.lane, self.rules, self.library = lane, rules, library
+        self._file = HtsFile(lane, library.needs_tags)
+        self._bam = None if is_cram(lane.path) else lane.path.open("rb")
         self._described = np.zeros(1, RECORD)  # a BAM's record; htslib would free what its own points to
         self._pieces: Iterator[list[bytearray]] = iter(())
-        self._state = np.zeros(1, _STATE)
-        self._reads, self.buffer = np.zeros(1 << 12, READ), np.zeros(1 << 20, np.uint8)
-        self.fates = np.zeros(len(FATES), np.int64)
-        self._contig: str | None = None
+        self._states = np.zeros(1, _STATE)
+        self.state, self.fates = self._states[0], np.zeros(len(FATES), np.int64)
+        self._start_small()
+
+    def _start_small(self) -> None:
+        self._reads, self._buffer = np.zeros(1 << 12, READ), np.zeros(1 << 20, np.uint8)
 
     def close(self) -> None:
-        _call("hts_itr_destroy", self._iterator)
-        _call("bam_destroy1", self._record)
-        _call("hts_idx_destroy", self._index)
-        _call("sam_hdr_destroy", self._header)
-        _call("hts_close", self._file)
+        self._file.close()
         if self._bam:
             self._bam.close()
 
-    def seek(self, contig: str | None, spans: NDArray[np.int64], tally_from: int = 0) -> None:
-        """Start on the reads that overlap `spans`. `fates` counts those that start at `tally_from` or later."""
-        _call("hts_itr_destroy", self._iterator)
-        self._iterator, self._contig = ctypes.c_void_p(), contig
-        self._state[0] = (0, 0, MAX_POSITION if contig is None else 0, 0, tally_from)
-        self.fates = np.zeros_like(self.fates)
-        if contig is not None:
-            regions = [f"{{{contig}}}:{start + 1}-{end}".encode() for start, end in spans.tolist()]
-            names = (ctypes.c_char_p * len(regions))(*regions)
-            self._iterator = _handle("sam_itr_regarray", self._index, self._header, names, len(regions))
-            if not self._iterator:
-                raise unreadable(self.path, f"on {contig}")
-        handles = self._file.value or 0, self._iterator.value or 0, self._record.value or 0
-        self._source = _Source(*handles, np.empty(0, np.uint8), np.zeros(1, bam.CURSOR), spans)
-        if self._bam and contig is not None:
-            found = ctypes.cast(self._iterator, ctypes.POINTER(_Iterator)).contents
-            chunks = np.array(found.chunks[: 3 * found.n_chunks], np.uint64).reshape(-1, 3)
-            self._pieces = bam.pieces(self._bam, chunks)
-            self._source = self._source._replace(iterator=0, record=self._described.ctypes.data)
-            self._source.cursor["contig"] = _call(
-                "sam_hdr_name2tid", self._header, contig.encode(), returns=ctypes.c_int
-            )
+    def seek(self, contig: str, spans: NDArray[np.int64], tally_from: int) -> None:
+        self._contig, file = self.lane.contigs.get(contig), self._file
+        self._states[0] = (0, 0, MAX_POSITION if self._contig is None else 0, 0, tally_from, 0, 0)
+        self.fates[:] = 0
+        if self._buffer.nbytes > _LARGE:
+            self._start_small()
+        cursor, iterator, record = np.zeros(1, bam.CURSOR), 0, self._described.ctypes.data
+        if self._contig is not None:
+            cursor["contig"] = file.query(self._contig, spans)
+            if self._bam:
+                self._pieces = bam.pieces(self._bam, file.chunks())
+            else:
+                iterator, record = file.iterator.value or 0, file.record.value or 0
+        self._source = _Source(file.file.value or 0, iterator, record, np.empty(0, np.uint8), cursor, spans)
 
     @property
     def reads(self) -> NDArray[np.void]:
-        return self._reads[: self._state[0]["reads"]]
+        return self._reads[: self.state["reads"]]
 
     @property
-    def frontier(self) -> int:
-        """Every read that starts before this position has been loaded."""
-        return int(self._state[0]["frontier"])
+    def buffer(self) -> NDArray[np.uint8]:
+        return self._buffer[: self.state["used"] + SLACK]
 
-    def fill(self, budget: int, at_least: int, at_most: int = MAX_POSITION) -> None:
-        """Load until `budget` bytes are held, but with the frontier between the two positions."""
+    @property
+    def held(self) -> int:
+        return int(self.state["used"]) + self.reads.nbytes
+
+    def fill(self, budget: int, at_least: int, at_most: int, limit: int) -> bool:
         while True:
-            arrays = self._state, self._reads, self.buffer, self.fates
-            status = _fill(self._source, self.rules, self.library, budget, at_least, at_most, *arrays)
+            arrays = self._states, self._reads, self._buffer, self.fates
+            status = _fill(self._source, self.rules, self.library, budget, at_least, at_most, limit, *arrays)
             if status == bam.HUNGRY:
                 status = self._inflate()
             if status == bam.BROKEN:
-                raise unreadable(self.path, f"after {self._contig}:{self.frontier + 1}")
+                raise unreadable(self.lane.path, f"after {self._contig}:{self.state['frontier'] + 1}")
+            if status == _UNSORTED:
+                raise unsorted(self.lane.path)
             if status == bam.FINISHED:
-                self._state[0]["frontier"] = MAX_POSITION
-            if status in (bam.FINISHED, _ENOUGH):
-                return
-            if status == _NO_ROOM:
-                self._grow()
+                self.state["frontier"] = MAX_POSITION
+            if status in (bam.FINISHED, _ENOUGH, _TOO_DEEP):
+                return status != _TOO_DEEP
+            if status == _NO_ROOM and len(self.reads) == len(self._reads):
+                self._reads = _enlarged(self._reads)
+            elif status == _NO_ROOM:
+                self._buffer = _enlarged(self._buffer)
 
     def _inflate(self) -> int:
         cursor = self._source.cursor[0]
@@ -233,20 +186,77 @@ class ReadStream:
         cursor["at"] = 0
         return bam.FOUND
 
-    def _grow(self) -> None:
-        if len(self.reads) == len(self._reads):
-            self._reads = _doubled(self._reads)
-        else:
-            self.buffer = _doubled(self.buffer)
-        if self._state[0]["used"] + self.reads.nbytes > MAX_BUFFER:
-            cause = f"over a billion bases are stacked near {self._contig}:{self.frontier + 1}, above the depth limit"
-            raise InputError(self.path, cause, "Leave that place out with --intervals, or subsample the reads")
-
     def keep_from(self, position: int) -> None:
-        _keep_from(position, self._state, self._reads, self.buffer)
+        _keep_from(position, self._states, self._reads, self._buffer)
 
 
-def _doubled(array: NDArray[Any]) -> NDArray[Any]:
-    larger = np.zeros(2 * len(array), array.dtype)  # untouched pages take no memory
+def _enlarged(array: NDArray[Any]) -> NDArray[Any]:
+    size = 2 * array.nbytes if array.nbytes < _LARGE else max(array.nbytes, MAX_BUFFER) + _LARGE
+    larger = np.zeros(size // array.itemsize, array.dtype)  # untouched pages take no memory
     larger[: len(array)] = array
     return larger
+
+
+def _merged(lanes: Sequence[_LaneStream]) -> tuple[NDArray[np.void], NDArray[np.uint8]]:
+    reads = np.concatenate([lane.reads.view(f"V{READ.itemsize}") for lane in lanes]).view(READ)
+    sizes = [len(lane.buffer) for lane in lanes]
+    shifts = (np.cumsum(sizes) - sizes).repeat([len(lane.reads) for lane in lanes])
+    for offsets in ("cigar", "bases", "qualities"):
+        reads[offsets] += shifts
+    return take_reads(reads, np.argsort(reads["start"], kind="stable")), np.concatenate([lane.buffer for lane in lanes])
+
+
+class ReadStream:
+    """Holds the reads that the current window needs, from all lanes of a sample as if they were one file.
+
+    `fill` adds reads ahead; `keep_from` drops those behind. A stream belongs to the process that made it.
+    """
+
+    reads: NDArray[np.void]  # by start; these two are set by `fill`
+    buffer: NDArray[np.uint8]
+
+    def __init__(self, lanes: Sequence[Lane], rules: ReadRules, library: Library) -> None:
+        self.rules, self.library = rules, library
+        self._lanes = [_LaneStream(lane, rules, library) for lane in lanes]
+
+    def close(self) -> None:
+        for lane in self._lanes:
+            lane.close()
+
+    def seek(self, contig: str, spans: NDArray[np.int64], tally_from: int = 0) -> None:
+        """Start on the reads that overlap `spans`. `fates` counts those that start at `tally_from` or later."""
+        for lane in self._lanes:
+            lane.seek(contig, spans, tally_from)
+
+    @property
+    def fates(self) -> NDArray[np.int64]:
+        return np.sum([lane.fates for lane in self._lanes], axis=0)
+
+    @property
+    def frontier(self) -> int:
+        """Every read that starts before this position has been loaded."""
+        return min(int(lane.state["frontier"]) for lane in self._lanes)
+
+    @property
+    def has_equals(self) -> bool:
+        """Whether a read since `seek` had `=` for a base."""
+        return any(lane.state["equals"] for lane in self._lanes)
+
+    def fill(self, budget: int, at_least: int, at_most: int = MAX_POSITION) -> bool:
+        """Load until `budget` bytes are held, but with the frontier between the two positions.
+
+        False if that is over the depth limit. Loading can then go on once `keep_from` has made room.
+        """
+        lanes = self._lanes
+        for lane in lanes:
+            limit = MAX_BUFFER - sum(other.held for other in lanes if other is not lane)
+            if not lane.fill(budget // len(lanes), at_least, at_most, limit):
+                return False
+            at_most = min(at_most, int(lane.state["frontier"]))
+        self.reads, self.buffer = _merged(lanes) if lanes[1:] else (lanes[0].reads, lanes[0].buffer)
+        return True
+
+    def keep_from(self, position: int) -> None:
+        """Drop the reads that end by this position, also those that are yet to be loaded."""
+        for lane in self._lanes:
+            lane.keep_from(position)

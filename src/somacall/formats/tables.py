@@ -67,12 +67,14 @@ def read_table(
     optional: Columns | None = None,
     keep_others: bool = False,
     name_cells: CellNamer | None = None,
+    comments: dict[int, list[str]] | None = None,
 ) -> pd.DataFrame:
     """The named columns as stripped text, indexed by line number; an absent optional column is left out.
 
     Case, spaces and punctuation in names do not matter. Rows above the header, blank rows, rows that
     start with `#` and repeats of the header are skipped. `keep_others` adds the rest under their own names.
     Where a table may lack its header, `name_cells` tells a row of data by giving names to its cells.
+    `comments` is filled with the cells of the skipped rows that start with `#`, by line.
     """
     number, separator, cells = _find_header(path, required, name_cells)
     places = _places(cells, {**required, **(optional or {})})
@@ -82,7 +84,7 @@ def read_table(
     names = {found[0]: name for name, found in places.items()}
     if keep_others:
         names |= {i: cell for i, cell in enumerate(cells) if i not in names and cell and cell not in places}
-    chunks = [_tidy(path, chunk, cells, names) for chunk in _chunks(path, number, separator, len(cells))]
+    chunks = [_tidy(path, chunk, cells, names, comments) for chunk in _chunks(path, number, separator, len(cells))]
     return pd.concat(chunks).rename_axis("line")
 
 
@@ -123,11 +125,17 @@ def _unquoted(cells: pd.Series) -> pd.Series:
     return cells
 
 
-def _tidy(path: Path, chunk: pd.DataFrame, header: list[str], names: dict[int, str]) -> pd.DataFrame:
+def _tidy(
+    path: Path, chunk: pd.DataFrame, header: list[str], names: dict[int, str], comments: dict[int, list[str]] | None
+) -> pd.DataFrame:
     table = pd.DataFrame({name: _unquoted(chunk[place]) for place, name in names.items()})
     is_header = (table == [header[place] for place in names]).all(axis=1)
     first = _unquoted(chunk[0])
     comment = first.str.startswith("#") & ~first.str.fullmatch(_SPREADSHEET_ERROR)
+    if names.get(0) == "sample":  # labs number their samples #1, #2
+        comment &= ~(first.str.match(r"#\d") & (_unquoted(chunk[1]) != ""))
+    if comments is not None:
+        comments |= {line: _unquoted(row).tolist() for line, row in chunk[comment & ~is_header].iterrows()}
     keep = (table != "").any(axis=1) & ~is_header & ~comment
     if (wide := keep & (_unquoted(chunk[len(header)]) != "")).any():
         raise _too_wide(path, wide.idxmax())

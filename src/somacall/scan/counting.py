@@ -28,7 +28,7 @@ def _count(reader: Reader, task: Task) -> list[pd.DataFrame]:
     return tables
 
 
-def count_alleles(tumor: Path, fasta: Path, assay: str, threads: int, variants: pd.DataFrame) -> pd.DataFrame:
+def count_alleles(tumor: Path, fasta: Path, assay: str | None, threads: int, variants: pd.DataFrame) -> pd.DataFrame:
     """`depth` and `alt_count` for each normalized chrom, pos, ref and alt; NaN for one too long to count."""
     plan, variants = make_plan(ScanSettings(tumor, fasta, assay=assay)), variants[ALLELE]
     targets = Intervals.of(variants["chrom"], variants["pos"], variants["pos"] + 1).on(plan.reference.lengths, fasta)

@@ -8,8 +8,8 @@ import numpy as np
 
 from somacall.evidence import phasing
 from somacall.evidence.layout import MAX_INDEL
-from somacall.evidence.windows import Window, spans_to_read, walk
-from somacall.formats.intervals import merge_spans, overlap
+from somacall.evidence.windows import TooDeep, Window, spans_to_read, walk
+from somacall.formats.intervals import NO_SPANS, merge_spans, overlap
 from somacall.formats.population import Sites
 from somacall.formats.stream import ReadStream
 from somacall.presets import ASSAYS
@@ -34,25 +34,29 @@ class ScannedWindow:
 class Reader:
     def __init__(self, plan: Plan) -> None:
         self.plan, self._forced = plan, ForcedSites(plan.forced, plan.reference)
-        self.streams = [ReadStream(s.path, s.index, plan.reference, plan.read_rules, s.library) for s in plan.samples]
+        self.streams = [ReadStream(sample.lanes, plan.read_rules, sample.library) for sample in plan.samples]
+        self.too_deep = NO_SPANS  # the last task's targets that were over the depth limit
 
     def close(self) -> None:
         for stream in self.streams:
             stream.close()
 
     def windows(self, task: Task) -> Iterator[ScannedWindow]:
-        plan = self.plan
-        for sample, stream in zip(plan.samples, self.streams, strict=True):
-            stream.seek(sample.contigs.get(task.contig), spans_to_read(task.targets, plan.long_reads), task.tally_from)
+        plan, self.too_deep = self.plan, NO_SPANS
+        for stream in self.streams:
+            stream.seek(task.contig, spans_to_read(task.targets, plan.long_reads), task.tally_from)
         budget, primers = plan.settings.window_bytes, plan.primers.spans.get(task.contig) if plan.primers else None
         for window in walk(self.streams, plan.reference, task.contig, task.targets, plan.long_reads, budget, primers):
+            if isinstance(window, TooDeep):
+                self.too_deep = merge_spans(np.vstack([self.too_deep, window.spans]))
+                continue
             listed, targets, settings = self._listed(window), plan.targets.spans[task.contig], plan.settings
             sites, haplotypes = count_snps(window, listed)  # before any SNP becomes part of a longer allele
             forced = self._forced.within(window)
             alleles = whole_alleles(
                 window, plan.platform, plan.rule, forced, listed, targets, not settings.genotype_only
             )
-            too_long = oversized(alleles.window, plan.rule, targets, ASSAYS[settings.assay].shared_ends)
+            too_long = oversized(alleles.window, plan.rule, targets, ASSAYS[plan.assay].shared_ends)
             yield ScannedWindow(alleles, sites, too_long, batches(alleles, plan.rule, haplotypes))
 
     def batches(self, task: Task) -> Iterator[Batch]:

@@ -33,7 +33,7 @@ def each_task(plan: Plan, work: Callable[[Reader, Task], T], threads: int) -> It
         with closing(Reader(plan)) as reader:
             yield partial(work, reader)
 
-    tasks, shard = plan.tasks(), "{}, shard {}/{}".format(plan.settings.tumor, *plan.settings.shard)
+    tasks, shard = plan.tasks(), "{}, shard {}/{}".format(plan.samples[0].path, *plan.settings.shard)
     with click.progressbar(length=len(tasks), label="Scanning", file=sys.stderr, hidden=not sys.stderr.isatty()) as bar:
         for result in in_order(start, tasks, threads, lambda task: f"{shard}, {task}"):
             yield result

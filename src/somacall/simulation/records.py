@@ -9,7 +9,7 @@ import numpy as np
 import pysam
 from numpy.typing import NDArray
 
-from somacall.formats.alignments import find_index, unreadable
+from somacall.formats.alignments import find_index, is_cram, opened, unreadable
 from somacall.formats.bgzf import END, inflated, packed
 from somacall.formats.memory import copy_bytes
 from somacall.formats.records import operation_at
@@ -78,12 +78,16 @@ class Records:
 
 def read_records(path: Path, reference: Reference, contig: str, start: int, end: int) -> Records:
     """The records of a BAM or CRAM that overlap a stretch. `contig` is spelled as in that file."""
+    fasta = reference.indexed_path
+    if is_cram(path):
+        with opened(path, reference) as alignments:
+            fasta = alignments.lane.fasta
     with tempfile.NamedTemporaryFile(prefix="somacall-", suffix=".bam") as file:
         options = [
             "-u",
             "--no-PG",
             "-T",
-            str(reference.indexed_path),
+            str(fasta),
             "--keep-tag",
             _LASTING_TAGS,
             "-o",

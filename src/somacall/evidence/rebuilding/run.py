@@ -7,6 +7,7 @@ from functools import cache, cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from somacall.evidence.events import SPLICE
 from somacall.evidence.layout import MAX_INDEL
 from somacall.evidence.loci import CandidateRule, suggest
 from somacall.evidence.pile import BACKWARD, FORWARD
@@ -20,6 +21,7 @@ from somacall.evidence.rebuilding.respelling import Population
 from somacall.evidence.rebuilding.rewriting import Rewrite, allele_events, explain_events, usual_mapq
 from somacall.evidence.rebuilding.seeds import find_seeds
 from somacall.evidence.windows import Window
+from somacall.formats.intervals import merge_spans, overlap
 from somacall.formats.records import PAIRED, REVERSE
 
 _FLANK = 24  # read bases compared on each side of a region
@@ -204,6 +206,15 @@ class _RegionRebuilder:
                 sample.rewrite.add(events, saved, clean, mapq)
 
 
+def _outside_introns(window: Window, haplotypes: list[Haplotype]) -> list[Haplotype]:
+    """The consensus of spliced reads lacks their intron, which is no deletion."""
+    gaps = [pile.events[pile.events["kind"] == SPLICE] for pile in window.piles] if haplotypes else []
+    if not any(map(len, gaps)):
+        return haplotypes
+    introns = merge_spans(np.vstack([np.column_stack([gap["pos"], gap["pos"] + gap["removed"]]) for gap in gaps]))
+    return [h for h in haplotypes if not len(overlap(np.array([[h[0].pos - 1, h[-1].end + 1]]), introns))]
+
+
 def rebuild(window: Window, tolerance: Tolerance, min_alt: int, known: Known) -> Rebuilt:
     """The window with whole alleles in its reads' events."""
     rebuilder, tumor = _Rebuilder(window, tolerance, known), window.tumor
@@ -212,6 +223,6 @@ def rebuild(window: Window, tolerance: Tolerance, min_alt: int, known: Known) ->
     seeds = find_seeds(tumor, shown, bounds, max(min_alt, 2), least, window.long_reads)
     sought = [(change,) for change in known.forced if change.is_long or change.is_replacement]
     haplotypes = [*sought, *seeded(tumor, rebuilder.reference, seeds, known.population, window.long_reads)]
-    for region in regions(rebuilder.reference, list(dict.fromkeys(haplotypes))):
+    for region in regions(rebuilder.reference, _outside_introns(window, list(dict.fromkeys(haplotypes)))):
         _RegionRebuilder(rebuilder, region).run()
     return rebuilder.rebuilt()

@@ -7,6 +7,7 @@ from somacall.evidence.layout import MAX_INDEL
 from somacall.presets import PLATFORMS
 from somacall.report.explain.case import Case, Finding
 from somacall.report.explain.recorded import Record
+from somacall.scan.settings import each_file
 
 _MEANINGS = {rule.name: rule.meaning[0].lower() + rule.meaning[1:] for rule in FILTERS}
 _TOO_LONG = f"beyond the limit of {MAX_INDEL} bases, so it is counted in the summary and not called"
@@ -35,6 +36,8 @@ def _reason(fate: str, case: Case) -> str:
 
 
 def _without_reads(case: Case) -> str:
+    if case.too_deep:
+        return "the reads there are over the depth limit"
     fates = case.left_out["tumor"]
     if not fates:
         return "no read of the tumor covers it"
@@ -133,13 +136,9 @@ def answer(case: Case) -> str:
 
 def _about_inputs(case: Case) -> Iterator[str]:
     files, given = case.run.summary["files"], case.given
-    for role, path in (
-        ("tumor", given.tumor),
-        ("normal", given.normal),
-        ("germline_resource", given.germline_resource),
-    ):
-        name, here = files.get(role), path.name if path else None
-        if name != here and (here or role == "normal" or case.run.settings["platform"] != "illumina"):
+    for role in ("tumor", "normal", "germline_resource", "primers"):
+        name, here = files.get(role), ", ".join(path.name for path in each_file(getattr(given, role))) or None
+        if name != here and (here or role != "germline_resource" or case.run.settings["platform"] != "illumina"):
             yield f"The run's {role.replace('_', ' ')} was {name or 'none'}; here it is {here or 'not given'}."
     for finding in case.chosen:
         now = (

@@ -71,6 +71,7 @@ class Case:
     nearby: list[Record]
     oversized: list[dict[str, int]]  # pos, length, alt_count
     left_out: dict[str, dict[str, Counter[str]]]
+    too_deep: bool
 
     @property
     def has_own_model(self) -> bool:
@@ -115,10 +116,12 @@ def gather(question: Question, run: Run, given: ScanSettings, model: Path | None
     findings = sorted(map(finding, alleles), key=lambda found: found.rank, reverse=True)
     chosen = [found for found in findings if found.allele == question.allele]
     chosen = chosen or [found for number, found in enumerate(findings) if number == 0 or found.record]
+    position = sightings.get(Allele(question.chrom, question.pos, question.base, "N"))
     return Case(
         question, run, bundle, given, findings, chosen,
-        position=sightings.get(Allele(question.chrom, question.pos, question.base, "N")),
+        position=position,
         targeted=targets.contains(question.chrom, np.array([question.pos]))[0],
+        too_deep=position is None and reads.is_too_deep(plan, question),
         nearby=records,
         oversized=_oversized(run, question, oversized),
         left_out=reads.left_out(plan, question),

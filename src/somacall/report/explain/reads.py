@@ -1,6 +1,6 @@
 """Reopening the reads at one position, with scan's own code."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -28,6 +28,7 @@ from somacall.scan.alleles import suggested
 from somacall.scan.candidates import Batch
 from somacall.scan.plan import Plan
 from somacall.scan.reader import Reader, ScannedWindow
+from somacall.scan.samples import Sample
 
 ROLES = ("tumor", "normal")
 FLANK = 40  # bases drawn on each side
@@ -160,19 +161,35 @@ def _copies_and_primers(plan: Plan, question: Question) -> Iterator[tuple[str, s
                 yield from ((role, "primer", _base_in(copies, read, question)) for read in trimmed)
 
 
+def _reads_at(plan: Plan, sample: Sample, question: Question) -> Iterator[pysam.AlignedSegment]:
+    for lane in sample.lanes:
+        if contig := lane.contigs.get(question.chrom):
+            with open_alignments(lane.path, plan.reference, lane.index) as file:
+                yield from file.fetch(contig, question.pos, question.pos + 1)
+
+
+def is_too_deep(plan: Plan, question: Question) -> bool:
+    with closing(Reader(plan)) as reader:
+        for task in plan.tasks():
+            deque(reader.windows(task), 0)
+            if inside(reader.too_deep, [question.pos])[0]:
+                return True
+    return False
+
+
 def left_out(plan: Plan, question: Question) -> dict[str, dict[str, Counter[str]]]:
     """By sample and reason, what the reads that do not count show at the position."""
     found: dict[str, dict[str, Counter[str]]] = {}
     for role, sample in zip(ROLES, plan.samples, strict=False):
-        found[role], contig = {}, sample.contigs.get(question.chrom)
-        with open_alignments(sample.path, plan.reference, sample.index) as file:
-            for read in file.fetch(contig, question.pos, question.pos + 1) if contig else ():
-                has_bases, has_qualities = read.query_length > 0, read.query_qualities is not None
-                rule = fate(read.flag & ~DUPLICATE, read.mapping_quality, has_bases, has_qualities, plan.read_rules)
-                if not rule and sample.library.duplex_tags and read.has_tag("dx") and read.get_tag("dx") == -1:
-                    rule = DUPLEX_PARENT
-                if rule:
-                    found[role].setdefault(FATES[rule], Counter())[_shown_by(read, question.pos)] += 1
+        found[role] = {}
+        for read in _reads_at(plan, sample, question):
+            has_bases, has_qualities = read.query_length > 0, read.query_qualities is not None
+            rule = fate(read.flag & ~DUPLICATE, read.mapping_quality, has_bases, has_qualities, plan.read_rules)
+            if not rule and sample.library.duplex_tags and read.has_tag("dx") and read.get_tag("dx") == -1:
+                rule = DUPLEX_PARENT
+            if rule:
+                base = _shown_by(read, question.pos).replace("=", question.base)
+                found[role].setdefault(FATES[rule], Counter())[base] += 1
     for role, reason, base in _copies_and_primers(plan, question):
         found[role].setdefault(reason, Counter())[base] += 1
     return found
