@@ -69,6 +69,12 @@ def test_randomly_damaged_files_are_refused_or_read(tmp_path, umis):
     assert set(outcomes) == {"read", "refused"}
 
 
+def test_a_read_that_runs_far_past_its_contig_is_refused(tmp_path):
+    genome = Genome(tmp_path)
+    with pytest.raises(InputError, match="damaged"):
+        measured(genome.bam([genome.read(100) | {"cigar": "50M2000000D50M"}]), genome.fasta)
+
+
 def test_a_damaged_block_is_refused(tmp_path):
     genome = Genome(tmp_path)
     path = genome.bam(genome.tiling(0, 5800, 60))

@@ -117,6 +117,9 @@ class HtsFile:
             raise unreadable(self.path, f"on {contig}")
         return _call("sam_hdr_name2tid", self._header, contig.encode(), returns=ctypes.c_int)
 
+    def length(self, contig: int) -> int:
+        return _call("sam_hdr_tid2len", self._header, contig, returns=ctypes.c_int64)
+
     def chunks(self) -> NDArray[np.uint64]:
         """The virtual offsets of a BAM between which the queried records lie."""
         found = ctypes.cast(self.iterator, ctypes.POINTER(_Iterator)).contents

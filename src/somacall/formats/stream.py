@@ -33,8 +33,11 @@ from somacall.kernels import kernel
 
 MAX_BUFFER = 1_500_000_000  # bytes of one sample's reads: a billion bases
 _LARGE = 1 << 27  # an array that outgrows this goes straight to the limit, so that it is not copied again
+_OVERHANG = 1_000_000  # a read may run past the end of a circular contig; one that runs further is damaged
 
-_STATE = np.dtype([(name, "i8") for name in ("reads", "used", "frontier", "waiting", "tally_from", "floor", "equals")])
+_STATE = np.dtype(
+    [(name, "i8") for name in ("reads", "used", "frontier", "waiting", "tally_from", "floor", "ceiling", "equals")]
+)
 _ENOUGH, _NO_ROOM, _TOO_DEEP, _UNSORTED = range(1, 5)
 
 
@@ -74,7 +77,7 @@ def _fill(
         data = numba.carray(pointer(record["data"]), record["size"], np.uint8)
         read = reads[state["reads"]]
         result, used = admit(record, data, rules, read, buffer, state["used"])
-        if result == DAMAGED:
+        if result == DAMAGED or (result in (USED, LOW_MQ) and read["end"] > state["ceiling"]):
             return bam.BROKEN
         if record["start"] < state["frontier"]:
             return _UNSORTED if source.iterator else bam.BROKEN  # an unsorted BAM cannot be indexed
@@ -129,13 +132,14 @@ class _LaneStream:
 
     def seek(self, contig: str, spans: NDArray[np.int64], tally_from: int) -> None:
         self._contig, file = self.lane.contigs.get(contig), self._file
-        self._states[0] = (0, 0, MAX_POSITION if self._contig is None else 0, 0, tally_from, 0, 0)
+        self._states[0] = (0, 0, MAX_POSITION if self._contig is None else 0, 0, tally_from, 0, 0, 0)
         self.fates[:] = 0
         if self._buffer.nbytes > _LARGE:
             self._start_small()
         cursor, iterator, record = np.zeros(1, bam.CURSOR), 0, self._described.ctypes.data
         if self._contig is not None:
-            cursor["contig"] = file.query(self._contig, spans)
+            cursor["contig"] = number = file.query(self._contig, spans)
+            self.state["ceiling"] = file.length(number) + _OVERHANG
             if self._bam:
                 self._pieces = bam.pieces(self._bam, file.chunks())
             else:
