@@ -50,7 +50,7 @@ workflow CASES {
     }
     names = [
         'fasta', 'intervals', 'region', 'germline_resource', 'pon', 'pon_positions', 'no_germline_resource',
-        'hotspots', 'genotype', 'model',
+        'hotspots', 'genotype', 'model', 'primers',
     ]
     CHECK(
         found,

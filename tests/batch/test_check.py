@@ -90,3 +90,12 @@ def test_in_a_task_only_what_the_pipeline_found_exists(lab):
     assert locator.find_reads(Reads(2, "a", "t.bam", "")) == (asked[0], asked[2])
     with pytest.raises(InputError, match="no such file"):
         locator.find(f"{lab}/t.bam")
+
+
+def test_primers_and_every_resource_are_checked(lab):
+    (lab / "amplicons.bed").write_text("chr1\t100\t400\n")
+    (lab / "not.vcf").write_text("text\n")
+    (lab / "good.vcf").write_text("##fileformat=VCFv4.2\n#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\n")
+    resources = (lab / "good.vcf", lab / "not.vcf")
+    mistakes = check(lab, "a,t.bam,\n", primers=lab / "amplicons.bed", germline_resource=resources)["mistakes"]
+    assert len(mistakes) == 2 and "not.vcf" in mistakes[0] and "not primers" in mistakes[1]

@@ -3,6 +3,7 @@
 import ast
 import importlib
 import inspect
+import json
 import pkgutil
 
 import click
@@ -13,6 +14,7 @@ import somacall
 from somacall.cli.main import COMMANDS
 from somacall.cli.main import somacall as cli
 from somacall.evidence.events import pack
+from somacall.evidence.windows import walk
 from somacall.kernels import _Stamped
 from somacall.scan.plan import make_plan
 from somacall.scan.settings import ScanSettings
@@ -166,3 +168,34 @@ def test_warm_compiles_every_kernel_of_a_call():
     cli.main(["warm"], standalone_mode=False)
     kernels = set(entry_kernels())
     assert len(kernels) > 40 and not [function.py_func.__name__ for function in kernels if not function.signatures]
+
+
+def test_a_call_reports_its_lanes_and_what_it_passed_over(tmp_path, monkeypatch, capsys):
+    genome = Genome(tmp_path, random_bases(20_000))
+    snv, header = genome.snv(3000), ["@RG\tID:1\tSM:s\tPL:ULTIMA"]
+    pile = [genome.read(10_000 + n % 500) for n in range(3000)]
+    one = genome.bam(genome.tiling(0, 19_900, 15, [([snv], 0.3)], seed=1) + pile, "a.bam", header=header)
+    other = genome.bam(genome.tiling(0, 19_900, 15, [([snv], 0.3)], seed=2), "b.cram", header=header)
+    genome.fasta.write_text(f">chr1\n{genome.bases}\n>chrEBV\nACGT\n")
+    pysam.faidx(str(genome.fasta))
+    monkeypatch.setattr("somacall.formats.stream.MAX_BUFFER", 500_000)
+    monkeypatch.setattr("somacall.scan.reader.walk", lambda *given: walk(*given[:5], 100_000))
+    monkeypatch.chdir(tmp_path)
+    given = ["--tumor", str(one), "--tumor", str(other), "--fasta", str(genome.fasta)]
+    for name, pos in (("a.vcf", 500), ("b.vcf", 900)):
+        given += ["--germline-resource", str(genome.vcf([genome.snv(pos)], name))]
+    cli.main(["call", *given, "--assay", "wgs", "--threads", "1"], standalone_mode=False)
+
+    summary = json.loads((tmp_path / "s.summary.json").read_text())
+    reasons = " ".join(finding["reason"] for finding in summary["qc"]["findings"])
+    assert "Ultima" in reasons and "depth limit at chr1:9001-12000" in reasons
+    assert summary["depth"] == pytest.approx(30, abs=2) and summary["files"]["tumor"] == "a.bam, b.cram"
+    assert {"chr1\t9000\t12000\ttoo_deep", "chrEBV\t0\t4\tskipped_contig"} <= set(
+        (tmp_path / "s.unassessed.bed").read_text().splitlines()
+    )
+    (tmp_path / "primers.bed").write_text("chr1\t100\t120\n")
+    asked = ["--position", "chr1:10300", "--results", ".", "--primers", "primers.bed", "--no-attribution"]
+    cli.main(["explain", *given, *asked], standalone_mode=False)
+    said = " ".join(capsys.readouterr().out.split())
+    assert "was not assessed: the reads there are over the depth limit" in said and "here it is primers.bed" in said
+    assert "The run's tumor" not in said

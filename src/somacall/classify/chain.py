@@ -117,7 +117,7 @@ def classify(
     bins, detection = evidence.read("bins"), Detection.of(quality, evidence.platform, rule, min_qual)
     thin = thin_normal(evidence, bins, callable_)
     gaps, skipped = _gaps(calls, traits, callable_, thin), evidence.scan.get("skipped_contigs", {})
-    sample = Sample(detection, reference.lengths, *tumor, _kept(calls), gaps, skipped)
+    sample = Sample(detection, reference.lengths, *tumor, _kept(calls), gaps, skipped, evidence.intervals("too_deep"))
     power = detection_power(sample, bins, callable_, targets, count_hotspots(drivers.hotspots, scored, calls), context)
     hotspots = with_status(power.hotspots, targets, rule.min_depth)
 

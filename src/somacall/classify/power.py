@@ -52,6 +52,7 @@ class Sample:
     kept: float = 1.0  # the share of real clonal mutations not taken for germline; see `kept_as_somatic`
     gaps: Sequence[Gap] = ()
     skipped: dict[str, int] = field(default_factory=dict)  # the lengths of contigs that were not scanned
+    too_deep: Intervals = field(default_factory=lambda: Intervals({}))
 
     def places(self, table: pd.DataFrame, column: str) -> NDArray[np.int64]:
         """Positions on one axis through the genome."""
@@ -133,7 +134,8 @@ def detection_power(
     # A purity that was only assumed is no ground to disown a region.
     weak = pieces[(pieces["snv"] < LOW_POWER) & ~pieces["gap"] & bool(sample.purity)]
     gaps = {
-        "low_depth": _on_axis(targets.subtract(callable_), sample),
+        "low_depth": _on_axis(targets.subtract(callable_).subtract(sample.too_deep), sample),
+        "too_deep": _on_axis(sample.too_deep, sample),
         "low_power": merge_spans(weak[["start", "end"]]),
     }
     for gap in sample.gaps:

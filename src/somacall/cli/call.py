@@ -5,7 +5,7 @@ import click
 
 from somacall.classify.settings import ClassifySettings
 from somacall.cli import options, stages
-from somacall.scan.settings import ScanSettings
+from somacall.scan.settings import ScanSettings, each_file
 
 
 @click.command()
@@ -24,7 +24,7 @@ def command(threads: int, outdir: Path, **given: Any) -> None:
     from somacall.store.evidence import Evidence
 
     reading, deciding = (options.settings_from(ScanSettings, given), options.settings_from(ClassifySettings, given))
-    require_resource(deciding, reading.tumor, bool(reading.normal), bool(reading.germline_resource))
+    require_resource(deciding, each_file(reading.tumor)[0], bool(reading.normal), bool(reading.germline_resource))
     plan = make_plan(reading)
     results = Results(plan.reference, plan.platform, plan.targets, given)
     sample = plan.samples[0].name

@@ -25,7 +25,7 @@ MATCH = click.Choice(["allele", "haplotype", "genotype"], case_sensitive=False)
 @click.option("--score", help="What ranks the calls: QUAL or an INFO or FORMAT key.  [default: QUAL]")
 @click.option("--stratify", multiple=True, metavar="NAME=BED", callback=options.named_files, help="Also score in here.")
 @click.option("--tumor", type=options.FILE, help="BAM or CRAM: leave out truth that its reads do not show.")
-@click.option("--assay", type=options.ASSAY, default="wgs", help="With --tumor: amplicons keep their duplicates.")
+@click.option("--assay", type=options.ASSAY, help="With --tumor.  [default: read from the data]")
 @click.option("--min-depth", type=click.IntRange(min=0), default=4, help="With --tumor: fragments at the site.")
 @click.option("--min-reads", type=click.IntRange(min=0), default=3, help="With --tumor: those with the allele.")
 @click.option("--min-fraction", type=click.FloatRange(0, 1), default=0.05, help="With --tumor: their share.")
@@ -42,7 +42,7 @@ def command(
     score: str | None,
     stratify: dict[str, Path],
     tumor: Path | None,
-    assay: str,
+    assay: str | None,
     plots: bool,
     threads: int,
     outdir: Path,

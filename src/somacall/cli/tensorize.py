@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from somacall.cli import options, stages
-from somacall.scan.settings import ScanSettings
+from somacall.scan.settings import ScanSettings, each_file
 
 _SHARE = click.FloatRange(0, 1, min_open=True)
 
@@ -37,9 +37,10 @@ def command(
     from somacall.training.tensorize import Labels, Share, tensorize
 
     settings = options.settings_from(ScanSettings, given)
+    tumor = each_file(settings.tumor)[0]
     if not (germline or settings.germline_resource or settings.normal):
         cause = "its germline variants would be labelled artifacts"
-        raise InputError(settings.tumor, cause, "Give --germline, --germline-resource or --normal")
+        raise InputError(tumor, cause, "Give --germline, --germline-resource or --normal")
     labels = Labels(
         truth, germline, confident, hard_negatives, cancer_type, credit, germline_share=Share(keep_germline),
         artifact_share=Share(keep_artifacts), image_shapes=PAPER_IMAGES if images == "paper" else ImageShapes(),
@@ -47,5 +48,5 @@ def command(
     with staged(outdir) as stage:
         counts = tensorize(make_plan(settings), labels, stage, threads)
         if not any(counts.values()):
-            raise InputError(settings.tumor, "no candidate lies in the confident regions", "Check the regions")
+            raise InputError(tumor, "no candidate lies in the confident regions", "Check the regions")
     click.echo(f"{outdir}: " + ", ".join(f"{count} {name}" for name, count in counts.items()))

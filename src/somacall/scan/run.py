@@ -124,6 +124,7 @@ def _scan_task(scorer: Scorer, reader: Reader, task: Task) -> Findings:
                 "candidates", batch.table(np.flatnonzero(columns["forced"] | (columns["candidate"] & ~noise)), **scores)
             )
             add("carriers", batch.carriers(np.flatnonzero(scores["pileup"] >= _PLAUSIBLE)))
+    add("too_deep", {"start": reader.too_deep[:, 0], "end": reader.too_deep[:, 1]})
     fates = np.array([stream.fates for stream in reader.streams])
     return Findings(tables, screened_out, fates, molecules, errors.result())
 
@@ -152,7 +153,7 @@ def _describe(plan: Plan, bundle: Bundle) -> dict[str, Any]:
         "somacall": __version__,
         "samples": [sample.name for sample in plan.samples],
         "platform": plan.platform,
-        "assay": settings.assay,
+        "assay": plan.assay,
         "region": settings.region,
         "genotype_only": settings.genotype_only,
         "candidate_rule": plan.rule._asdict(),
@@ -160,6 +161,8 @@ def _describe(plan: Plan, bundle: Bundle) -> dict[str, Any]:
         "model": {"name": bundle.name, "scan_checksum": bundle.scan_checksum},
         "files": {name: _file(getattr(settings, name), name in _READ_WHOLE) for name in files},
         "unlisted_contigs": _unlisted_contigs(plan),
+        "findings": plan.findings,
+        "skipped_contigs": plan.skipped_contigs,
         "reads_outside_fasta": sum(plan.samples[0].unread.values()),
         "contigs": plan.reference.lengths,
     }

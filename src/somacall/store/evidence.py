@@ -205,7 +205,7 @@ class Evidence:
         return sites[list(columns or sites)]
 
     def intervals(self, name: str) -> Intervals:
-        """The `targets`, or what is `callable`, `thin_normal` or `masked` of them."""
+        """The `targets`, or what is `callable`, `thin_normal`, `masked` or `too_deep` of them."""
         table = self.read(name)
         return Intervals.of(table["chrom"], table["start"], table["end"])
 

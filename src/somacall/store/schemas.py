@@ -38,6 +38,7 @@ SCHEMAS = {
     # Where the tumor is deep enough, but the normal is thin or the FASTA has N.
     "thin_normal": _schema(int64=("start", "end")),
     "masked": _schema(int64=("start", "end")),
+    "too_deep": _schema(int64=("start", "end")),  # targets whose reads are over the depth limit
     "oversized": _schema(int64=["pos"], int32=("length", "alt_count", "normal_alt")),
 }  # fmt: skip
 

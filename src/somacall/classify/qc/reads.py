@@ -8,6 +8,7 @@ from somacall.classify import thresholds as limit
 from somacall.classify.coverage import Coverage
 from somacall.classify.qc.findings import Findings, graded, named
 from somacall.formats.contigs import plain_name
+from somacall.formats.intervals import Intervals
 from somacall.verdict.sites import THIN_NORMAL
 
 
@@ -27,6 +28,11 @@ def depths(summary: dict[str, Any]) -> Findings:
     if (normal := summary["normal_depth"]) is not None:
         warn, fail = limit.NORMAL_DEPTH_LIMITS
         yield from graded(normal < warn, normal < fail, f"the normal's median depth is {normal:g}")
+
+
+def too_deep(where: Intervals) -> Findings:
+    places = [f"{contig}:{start + 1}-{end}" for contig, spans in where.spans.items() for start, end in spans.tolist()]
+    return graded(bool(places), False, f"the reads are over the depth limit at {named(places)}, which is not assessed")
 
 
 def _lacking(covered: pd.Series, expected: pd.Series, chromosome: pd.Series, warn: float, words: str) -> Findings:

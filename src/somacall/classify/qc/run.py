@@ -54,6 +54,7 @@ def quality_control(
     else:
         cause = reads.why_nothing(summary["reads"], summary["settings"]["min_mapq"])
         found += graded(True, True, f"nothing was assessed: {cause}")
+    found += reads.too_deep(evidence.intervals("too_deep"))
     found += references.resources(summary, traits.has_resource)
     found += graded(summary["beyond_limit"]["not_inherited"] > 0, False, _too_long(summary["beyond_limit"]))
     outdated = f"somacall {scan['somacall']} made this evidence and did not rebuild complex or long alleles; scan again"
