@@ -64,17 +64,17 @@ def manifestInputs(settings, findings, outcomes, versions) {
 
 def publishManifest(manifest, outdir) {
     def failed = readJson(manifest).samples.findAll { sample -> sample.state != 'done' }
-    failed.each { sample -> supersede(outdir.resolve("samples/${sample.sample}"), sample.sample) }
     def reasons = failed.collect { sample -> "${sample.sample}: ${sample.reason}" }
     def dated = outdir.resolve("pipeline_info/manifest-${workflow.start.format('yyyyMMdd-HHmmss')}.json")
     try {
+        failed.each { sample -> supersede(outdir.resolve("samples/${sample.sample}"), sample.sample) }
         dated.parent.mkdirs()
         manifest.copyTo(dated)
         manifest.copyTo(outdir.resolve('.partial-manifest')).moveTo(outdir.resolve('manifest.json'))
     }
-    catch (IOException e) {
+    catch (Exception e) {
         dated.delete()
-        error(([unwritable(outdir.resolve('manifest.json'), e)] + reasons).join('\n'))
+        error(([unwritable(outdir, e.cause ?: e)] + reasons).join('\n'))
     }
     return reasons
 }

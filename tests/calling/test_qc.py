@@ -63,6 +63,11 @@ def test_a_sound_sample_passes(called, normal):
     assert summary["tmb"] is None and "Mb were assessed" in summary["tmb_note"]
 
 
+def test_a_chromosome_missing_from_an_exome_without_its_targets(called, pair, tmp_path):
+    result = called("--assay", "exome", tumor=without_chr3(pair / "tumor.bam", tmp_path))
+    assert "nothing of chr3" in findings(result, "fail") and "without --intervals" in findings(result, "warn")
+
+
 @pytest.mark.parametrize("targeted", [False, True])
 def test_a_chromosome_missing_from_the_tumor(called, pair, tmp_path, targeted):
     (tmp_path / "t.bed").write_text("".join(f"chr{number}\t5000\t20000\n" for number in (1, 2, 3)))
@@ -90,6 +95,7 @@ def test_a_fasta_shifted_by_one_base(called, pair, tmp_path):
     fasta = with_chr3(lambda bases: bases[1:] + "A", pair, tmp_path)
     result = called("--region", "chr3:5000-7000", normal="normal.bam", fasta=fasta, resource=None)
     assert "other.fa is not what the reads were aligned to" in findings(result, "fail")
+    assert "identity could not be checked" in findings(result, "warn")
 
 
 def test_a_resource_without_a_chromosome(called, pair, tmp_path):

@@ -68,7 +68,7 @@ def test_real_mixtures(data, share):
 @pytest.mark.parametrize("listed", [True, False])
 def test_a_normal_that_lost_a_haplotype_is_still_the_patients(listed):
     sites = Tables(Tumor(0.6, 50, 30, megabases=3), seed=3).sites
-    lost = (sites["chrom"] == "chr1") & sites["pos"].between(370_000, 900_000)
+    lost = (sites["chrom"] == "chr1") & sites["pos"].between(500_000, 900_000)
     rng, depth = np.random.default_rng(0), sites["normal_ref"] + sites["normal_alt"]
     alt = sites["normal_alt"].mask(
         lost, depth * (rng.random(len(sites)) < (2 * sites["normal_alt"] / depth).round() / 2)
@@ -76,7 +76,7 @@ def test_a_normal_that_lost_a_haplotype_is_still_the_patients(listed):
     sites = sites.assign(normal_alt=alt, normal_ref=depth - alt)
     pair = check_pair(sites if listed else sites.assign(population_af=np.nan))
     assert pair.state == identity.MATCHED and list(pair.losses.spans) == ["chr1"]
-    assert pair.losses.spans["chr1"].ravel() == pytest.approx([370_000, 900_000], abs=20_000)
+    assert pair.losses.spans["chr1"].ravel() == pytest.approx([500_000, 900_000], abs=20_000)
 
 
 def test_a_normal_made_of_the_tumors_reads():

@@ -43,22 +43,25 @@ def _lacking(covered: pd.Series, expected: pd.Series, chromosome: pd.Series, war
     return graded(whole < warn or poor.any(), whole < limit.MUCH_MISSING or gone.any(), reason)
 
 
+def _without_targets(table: pd.DataFrame, assay: str) -> Findings:
+    """A capture's targets are not known, but an exome has some on every chromosome."""
+    share = (table["callable"] / table["expected"])[table.index.map(plain_name) != "Y"]
+    gone = list(share.index[share < limit.ALL_MISSING * share.median()]) if assay == "exome" else []
+    yield from graded(False, bool(gone), f"almost nothing of {named(gone)} is callable")
+    yield from graded(True, False, "without --intervals, targets that lack reads cannot be told from other bases")
+
+
 def breadth(coverage: Coverage, summary: dict[str, Any]) -> Findings:
     table, settings = coverage.contigs, summary["settings"]
     table = table[(table.index.map(plain_name) != "Y") | (summary["sex"] == "XY")]
     warn = limit.CALLABLE_LIMIT if coverage.targeted else limit.GENOME_CALLABLE_LIMIT
-    scope = (
-        "targets" if coverage.targeted or settings["genotype_only"] else "region" if settings["region"] else "genome"
-    )
-    words = f"{{}} of the {scope} is callable"
-    masked = table["masked"] > limit.MUCH_MISSING * (table["expected"] - table["callable"])
-    if masked.any() and table["masked"].sum() > 0.5 * (table["expected"] - table["callable"]).sum():
+    named_bases, total = coverage.targeted or settings["genotype_only"], table.sum()
+    words = "{} of the " + ("targets" if named_bases else "region" if settings["region"] else "genome") + " is callable"
+    if masked := total["masked"] > limit.MUCH_MISSING * (total["expected"] - total["callable"]):
         words += ", as the FASTA has N under the other reads, unlike the one that they were aligned to"
-    elif settings["assay"] != "wgs" and scope != "targets":
-        unknown = "without --intervals, targets that lack reads cannot be told from the rest of the genome"
-        yield from graded(table["callable"].sum() < warn * table["expected"].sum(), False, unknown)
-        words = ""
-    if words:
+    if settings["assay"] != "wgs" and not (named_bases or masked) and total["callable"] < warn * total["expected"]:
+        yield from _without_targets(table, settings["assay"])
+    else:
         yield from _lacking(table["callable"], table["expected"], table["chromosome"], warn, words)
     words = f"the normal has {THIN_NORMAL} or more fragments on {{}} of the callable bases"
     yield from _lacking(table["callable"] - table["thin_normal"], table["callable"], table["chromosome"], warn, words)

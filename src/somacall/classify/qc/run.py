@@ -33,9 +33,14 @@ def _of_reads(summary: dict[str, Any], calls: pd.DataFrame, traits: SampleTraits
     passed, platform = calls[calls["filters"] == 0], summary["settings"]["platform"]
     yield from reads.depths(summary)
     yield from reads.breadth(coverage, summary)
-    yield from references.fasta(calls, coverage, summary["files"]["fasta"])
-    yield from samples.pairing(traits.pair) if traits.pair else ()
-    yield from samples.contamination(summary)
+    other_fasta = list(references.fasta(calls, coverage, summary["files"]["fasta"]))
+    if any(finding["state"] == "fail" for finding in other_fasta):  # its differences pass for SNPs that all agree on
+        for check in ["identity"] * bool(traits.pair) + ["contamination"]:
+            yield from graded(True, False, f"{check} could not be checked against this FASTA")
+    else:
+        yield from samples.pairing(traits.pair) if traits.pair else ()
+        yield from samples.contamination(summary)
+    yield from other_fasta
     yield from references.unlisted_contigs(traits.unlisted_contigs, passed, coverage)
     yield from damage.error_load(summary["errors"], platform, is_normal=False)
     yield from damage.error_load(summary["normal_errors"], platform, is_normal=True)
