@@ -261,6 +261,6 @@ def test_amplicons_given_as_primers_are_refused(genome, primers):
 def test_explain_names_the_copies_and_primers_left_out(genome, primers):
     snv = genome.snv(3010)
     reads = [genome.read(2950, 100, [snv])] * 3 + [genome.read(3000)]
-    plan = make_plan(ScanSettings(genome.bam(reads, raw=True), genome.fasta, primers=primers))
+    plan = make_plan(ScanSettings(genome.bam(reads, raw=True), genome.fasta, assay="panel", primers=primers))
     question = parse_question("chr1:3011", None, None, plan.reference)
     assert left_out(plan, question) == {"tumor": {"duplicate": Counter({snv[2]: 2}), "primer": Counter(snv[1])}}

@@ -47,7 +47,7 @@ def sample(tmp_path_factory):
     normal = genome.bam(genome.tiling(300, 2800, 30, [([genome.snv(GERMLINE)], 0.5)], seed=1), "normal.bam")
     inputs = ["--tumor", tumor, "--normal", normal, "--fasta", genome.fasta, "--region", "chr1:1-5500"]
     # Whatever the model thinks of made-up reads, the filters then decide.
-    run("call", *inputs, "--sample", "s", "--min-qual", 0, "--threads", 1, "--outdir", folder / "out")
+    run("call", *inputs, "--assay", "wgs", "--sample", "s", "--min-qual", 0, "--threads", 1, "--outdir", folder / "out")
     given = ScanSettings(tumor, genome.fasta, normal)
     return SimpleNamespace(genome=genome, given=given, results=folder / "out", calls=Result(folder / "out"))
 
