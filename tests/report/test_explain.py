@@ -76,7 +76,8 @@ def test_a_call_is_explained_with_the_runs_own_numbers(sample, ask):
     long += (
         f"chr1:{sample.genome.left_aligned(sample.genome.deletion(LONG, 600))[0] + 1} (600 bases lost, 6 fragments)."
     )
-    assert said.notes == [f"The sample's QC is fail: the median depth is {sample.calls.summary['depth']}.", long]
+    assert {f"The sample's QC is fail: the median depth is {sample.calls.summary['depth']}.", long} <= set(said.notes)
+    assert len(said.notes) == len(sample.calls.summary["qc"]["findings"])
     carriers, others = rows(said, "Reads of")[:2]
     assert (others["Forward"], others["Reverse"], carriers["Forward"], carriers["Reverse"]) == record.samples[0]["SB"]
     assert (carriers["Fragments"], others["Fragments"]) == (alt, ref)

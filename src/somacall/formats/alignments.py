@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pysam
@@ -44,6 +44,9 @@ class Lane:
 class Alignments(pysam.AlignmentFile):
     lane: Lane
     slices: NDArray[np.void]  # a CRAM's index
+
+    def __enter__(self) -> Self:
+        return self
 
 
 def find_index(path: Path) -> Path:
