@@ -5,6 +5,7 @@ include { CALL                    } from './workflows/call'
 include { REFILTER                } from './workflows/refilter'
 include { TRAIN                   } from './workflows/train'
 include { SIMULATE                } from './modules/simulate'
+include { nameFullDisk            } from './workflows/support/failures'
 include { helpText ; readSettings } from './workflows/support/parameters'
 
 workflow {
@@ -14,6 +15,7 @@ workflow {
     }
     else {
         def settings = readSettings(params, schema)
+        nameFullDisk()
         if (settings.workflow == 'train') {
             TRAIN(settings)
         }

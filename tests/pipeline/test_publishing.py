@@ -10,10 +10,19 @@ ROOT = Path(__file__).parents[2]
 SCRIPT = f"""
 include {{ settleAll ; tryToPublish }} from '{ROOT}/workflows/support/publishing'
 
+// Called while the new files are copied. The link makes the step fail that follows the old files' leaving.
+def obstruct(outdir) {{
+    if (outdir.name == 'blocked' && !outdir.resolve('samples/.arriving-s').isLink()) {{
+        java.nio.file.Files.createSymbolicLink(outdir.resolve('samples/.arriving-s'), outdir.resolve('no/such/file'))
+    }}
+    return ''
+}}
+
 workflow {{
     file('killed').eachFile {{ outdir -> settleAll(outdir.resolve('samples')) }}
     file('published').eachFile {{ outdir ->
-        def reason = tryToPublish(['': outdir.resolve('new')], outdir.resolve('samples/s'))
+        def folders = [("${{-> obstruct(outdir)}}"): outdir.resolve('new')]
+        def reason = tryToPublish(folders, outdir.resolve('samples/s'))
         if (reason) {{
             outdir.resolve('error').text = reason
         }}
@@ -68,7 +77,6 @@ def lab(tmp_path_factory, nextflow):
         write(lab / "published" / case, within("samples/s", OLD) | within("new", new))
     write(lab / "published/other", {"superseded/s/s.vcf.gz.old": "older"})
     (lab / "published/unreadable/new/s.tsv").symlink_to("gone")
-    (lab / "published/blocked/samples/.arriving-s").symlink_to("no/such/folder")  # fails once the old files have left
     (lab / "main.nf").write_text(SCRIPT)
     done = nextflow(lab, "run", "main.nf")
     assert done.returncode == 0, done.stdout

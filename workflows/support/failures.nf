@@ -11,10 +11,21 @@ def isFull(folder) {
     return folder.scheme == 'file' && folder.toFile().usableSpace < 1024 * 1024
 }
 
+// Nextflow's own error for that names no folder.
+def nameFullDisk() {
+    def folder = workflow.workDir
+    def logger = log
+    def check = { isFull(folder) }
+    workflow.onError {
+        if (check.call()) {
+            logger.error("The disk of the work folder, ${folder}, is full. Free some space, and -resume.")
+        }
+    }
+}
+
 // An errorStrategy that lets the other samples go on. Nextflow keeps nothing of an ignored task, so note its cause.
 def retryOrSetAside(task, subject, step) {
     if (isFull(workflow.workDir)) {
-        log.error("${subject}: ${step} failed, as the disk of ${workflow.workDir} is full. Free some space, and -resume.")
         return 'terminate'
     }
     // task.maxRetries would ask for the error strategy, and so call this function again.

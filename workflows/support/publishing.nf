@@ -75,7 +75,7 @@ def settle(target) {
         def kept = supersede(earlier, target.name)
         log.warn("${target.name}: its earlier result is not known to come from these tumor reads, and is kept in ${kept.toUriString()}")
     }
-    arriving.delete()
+    java.nio.file.Files.deleteIfExists(arriving)
     clear(earlier)
     clear(beside(target, 'partial'))
 }

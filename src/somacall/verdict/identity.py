@@ -117,7 +117,9 @@ def _imbalances(counts: SnpSites) -> tuple[float, float]:
     # A normal made from few molecules is noisier everywhere, not in stretches.
     in_normal = (excess > clear + max(np.quantile(excess, 0.15), 0)).sum()
     in_tumor = (excess < -clear / 2).sum()
-    in_both = ((of_normal > 2 * clear + max(np.quantile(of_normal, 0.15), 0)) & (abs(excess) < of_normal / 2)).sum()
+    in_both = (
+        (of_normal > 2 * clear + max(float(np.quantile(of_normal, 0.15)), 0)) & (abs(excess) < of_normal / 2)
+    ).sum()
     swapped = in_normal / max(4, 0.05 * stretches, 8 * in_tumor)
     return float(swapped), float(in_both / max(8, 0.1 * stretches, in_normal + in_tumor))
 
