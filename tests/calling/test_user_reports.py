@@ -70,9 +70,9 @@ def test_n_is_never_an_allele(genome, call):
 def test_an_snv_near_the_start_of_amplicons_is_called(genome, call):
     snv = genome.snv(3004)
     reads = [genome.read(3000, 120, [snv] * (n % 100 < 13), flag=1024 * (n > 2)) for n in range(1000)]
-    result = call(genome, reads, "--assay", "amplicon")
+    result = call(genome, reads)
     assert result.passed == [snv] and result.counts(snv) == (1000, 870, 130)
-    assert call(genome, reads).summary["reads"]["duplicate"] == 997
+    assert call(genome, reads, "--assay", "wgs").summary["reads"]["duplicate"] == 997
 
 
 def test_depth_has_no_cap(genome, call):
