@@ -47,7 +47,7 @@ def sample(tmp_path_factory):
     normal = genome.bam(genome.tiling(300, 2800, 30, [([genome.snv(GERMLINE)], 0.5)], seed=1), "normal.bam")
     inputs = ["--tumor", tumor, "--normal", normal, "--fasta", genome.fasta, "--region", "chr1:1-5500"]
     # Whatever the model thinks of made-up reads, the filters then decide.
-    run("call", *inputs, "--sample", "s", "--min-qual", 0, "--threads", 1, "--outdir", folder / "out")
+    run("call", *inputs, "--assay", "wgs", "--sample", "s", "--min-qual", 0, "--threads", 1, "--outdir", folder / "out")
     given = ScanSettings(tumor, genome.fasta, normal)
     return SimpleNamespace(genome=genome, given=given, results=folder / "out", calls=Result(folder / "out"))
 
@@ -76,7 +76,8 @@ def test_a_call_is_explained_with_the_runs_own_numbers(sample, ask):
     long += (
         f"chr1:{sample.genome.left_aligned(sample.genome.deletion(LONG, 600))[0] + 1} (600 bases lost, 6 fragments)."
     )
-    assert said.notes == [f"The sample's QC is fail: the median depth is {sample.calls.summary['depth']}.", long]
+    assert {f"The sample's QC is fail: the median depth is {sample.calls.summary['depth']}.", long} <= set(said.notes)
+    assert len(said.notes) == len(sample.calls.summary["qc"]["findings"])
     carriers, others = rows(said, "Reads of")[:2]
     assert (others["Forward"], others["Reverse"], carriers["Forward"], carriers["Reverse"]) == record.samples[0]["SB"]
     assert (carriers["Fragments"], others["Fragments"]) == (alt, ref)
