@@ -36,10 +36,10 @@ def genome(tmp_path):
 
 @pytest.fixture
 def call(tmp_path):
-    def call(genome, reads, *options):
+    def call(genome, reads, *options, sample="s"):
         tumor = genome.bam(reads) if isinstance(reads, list) else reads
         inputs = ["--tumor", tumor, "--fasta", genome.fasta, "--no-germline-resource"]
-        run("call", *inputs, "--sample", "s", "--threads", 1, "--outdir", tmp_path / "out", *options)
+        run("call", *inputs, f"--sample={sample}", "--threads", 1, "--outdir", tmp_path / "out", *options)
         return Result(tmp_path / "out")
 
     return call

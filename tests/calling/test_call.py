@@ -199,7 +199,7 @@ def test_paths_with_spaces_and_an_unindexed_fasta_work(simulated, tmp_path):
 @pytest.mark.parametrize("name", ["../escape", "a/b", "tab\there", "", "-rf"])
 def test_a_name_cannot_leave_the_outdir(genome, call, name):
     with pytest.raises(InputError, match="cannot be a sample's name"):
-        call(genome, [], f"--sample={name}")
+        call(genome, [], sample=name)
 
 
 def test_calling_imports_no_torch(simulated, tmp_path):

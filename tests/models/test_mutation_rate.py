@@ -65,5 +65,12 @@ def test_a_library_with_few_artifacts_needs_less_of_the_model(artifacts, factor)
     assert fitted.model_shift(1.0, 0) == pytest.approx(-np.log(factor), abs=0.05)
 
 
+def test_a_quiet_tumor_sinks_weak_counts_but_not_a_plain_variant():
+    quiet, classes = Prior(REFERENCE_PER_MB), np.array([CLASSES.index("indel high"), CLASSES.index("indel low")])
+    by_model, factor = np.full(2, 3.0), np.full(2, 0.002)
+    assert (quiet.log_odds(classes, by_model, np.full(2, 40.0), factor) > 0).all()
+    assert (quiet.log_odds(classes, by_model, np.full(2, 3.0), factor) < 0).all()
+
+
 def test_a_drawn_row_stands_for_those_left_out():
     assert rates(alleles(100), stands_for=8) == pytest.approx(rates(alleles(800)), rel=0.01)

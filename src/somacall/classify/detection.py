@@ -95,7 +95,7 @@ class Detection:
             by_counts = _enough_for_counts(quality.errors, kind, threshold - bound, PLATFORMS[platform].long_reads)
             quantiles = quality.bundle.card.get("real_log_odds", {}).get(kind)
             by_model = _enough_for_model(
-                quantiles, threshold - float(quality.prior.model_shift(factor, KINDS.index(kind)))
+                quantiles, threshold - float(quality.prior.model_shift(factor, 2 * KINDS.index(kind)))
             )
             possible = np.isfinite(by_model)
             molecules = np.maximum(by_counts, np.where(possible, by_model, 0)[:, None])[possible | ~possible.any()]

@@ -127,7 +127,10 @@ FILTERS = (
     Filter("NonSomatic", "Listed in the germline resource or a panel of normals"),
     Filter("Germline", "More likely germline than somatic, by the normal or else by the posterior"),
     Filter("NormalArtifact", "In the normal, at more than errors and tumor cells there explain, yet not germline"),
-    Filter("ThinNormal", "The normal is too thin here to tell, and there is no germline resource"),
+    Filter(
+        "ThinNormal",
+        "The normal is too thin here to tell and there is no germline resource, or it has lost a haplotype",
+    ),
     Filter("RefCall", "A site to genotype whose allele falls short of the candidate rule"),
     Filter("PartOfAllele", "A site to genotype that the reads show only as part of a longer allele"),
 )

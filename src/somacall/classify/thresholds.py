@@ -32,7 +32,7 @@ ASSAY_LIMITS = {
 }
 
 MAX_QUAL = 60
-USUAL_PER_MB, DENSEST_PER_MB = 10, 100  # mutations, until the sample shows its own rate
+USUAL_PER_MB, DENSEST_PER_MB = 10, 50  # mutations, until the sample shows its own rate
 KNOWN_FACTOR = 10  # on the prior of a known driver or a germline allele, over the model's mutation rate
 
 # Hard filters

@@ -27,6 +27,10 @@ _OF_RATE, _OF_SHARES, _OF_ARTIFACTS = 0.5, 20, 1.0
 _LEAST_PER_MB, _MOST = 1.0, 10.0
 # The examples are rich in hard regions. Where a sample has more artifacts still, they lie in places that show it.
 _ARTIFACT_FACTORS, _USUAL_ARTIFACTS = (0.1, 1.0), 0.4
+# The models' odds level off, since a few "false" examples look like any real allele, and may be one. A low mutation
+# rate would then sink plain variants with no visible cause, so it lowers those odds only so far.
+# They also hold a long repeat against an allele, which its counts have already answered for.
+_LEAST_SHIFT = np.array([-1.5, 0, -1.5, 0, -1.5, 1.5])  # by CLASSES
 _ONE_EVENT = 500  # bases
 
 
@@ -49,11 +53,14 @@ class Prior:
     def given_at(self) -> Floats:
         return _SHARES * np.array([self.per_mb["snv"], self.per_mb["indel"]])[_IS_INDEL]
 
-    def model_shift(self, factor: Floats | float, indel: NDArray[np.intp] | int) -> Floats:
-        return np.log(factor / self.artifact_factors[indel]) * self.model_follows
+    def model_shift(self, factor: Floats | float, classes: NDArray[np.intp] | int) -> Floats:
+        return (
+            np.maximum(np.log(factor / self.artifact_factors[_IS_INDEL[classes]]), _LEAST_SHIFT[classes])
+            * self.model_follows
+        )
 
     def log_odds(self, classes: NDArray[np.intp], by_model: Floats, by_counts: Floats, factor: Floats) -> Floats:
-        return within_counts(by_model + self.model_shift(factor, _IS_INDEL[classes]), by_counts + np.log(factor))
+        return within_counts(by_model + self.model_shift(factor, classes), by_counts + np.log(factor))
 
     def fitted(
         self, table: pd.DataFrame, by_model: Floats, by_counts: Floats, stands_for: float, megabases: float,
