@@ -2,6 +2,11 @@
 
 import pytest
 
+from somacall.classify.detection import Detection, enough_reads
+from somacall.classify.quality import Quality
+from somacall.evidence.loci import CandidateRule
+from somacall.models.bundle import load_bundle
+from somacall.store.evidence import Evidence
 from tests.calling.flawed import call_simulated, simulate, slipping, with_runs
 
 FLAWS = {
@@ -52,10 +57,16 @@ def test_a_motif_is_named_on_a_long_read_platform_too(summary_of, tmp_path):
         assert sum(entry["rate"] for entry in found) == pytest.approx(rate, rel=0.5)
 
 
-def test_detection_power_falls_in_a_noisy_sample(summary_of):
-    clean, damaged, overstated = (summary_of(flaw)["power"] for flaw in (None, "formalin", "overstated base qualities"))
-    assert 0.2 < clean["snv_power"] < 0.99 and overstated["snv_power"] < clean["snv_power"] - 0.02
-    assert damaged["snv_power"] < clean["snv_power"]  # it harms one change in six
+def test_detection_power_falls_in_a_damaged_sample(tmp_path_factory):
+    """At a hotspot the prior is fixed, so only the errors differ."""
+    limits = []
+    for formalin in (0, 0.02):
+        folder = tmp_path_factory.mktemp("power")
+        simulate(folder, length=25_000, depth=150, formalin=formalin)
+        evidence = Evidence([call_simulated(folder, assay="panel").vcf.with_suffix("").with_suffix(".evidence")])
+        quality, rule = Quality(evidence, load_bundle(None, "illumina"), 25_000, True), CandidateRule(4, 3, 0)
+        limits.append(enough_reads([1000], 0.015, rule, Detection.of(quality, "illumina", rule, 3).drivers["snv"])[0])
+    assert 0.7 < limits[0] < 1 and limits[1] < limits[0] - 0.05
 
 
 def test_a_tumor_hypermutated_by_c_to_t_is_not_taken_for_damage(tmp_path):

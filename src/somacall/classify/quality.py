@@ -73,7 +73,8 @@ class Quality:
         own, rates = self._own_networks, self.prior.per_mb
         by_model = final.model_log_odds(self.bundle, table, self.medians) if own else final.stored_log_odds(table)
         per_mb = np.where(table["length"] == 0, rates["snv"], rates["indel"])
-        return by_model, final.at_reference_rate(table["count_odds"].to_numpy(), per_mb)
+        by_counts = final.at_reference_rate(table["count_odds"].to_numpy(), per_mb)
+        return final.toward_counts(table, by_model, by_counts), by_counts
 
     def of(self, table: pd.DataFrame) -> pd.DataFrame:
         """SCORES, for candidates with their count odds and MATCHES."""

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from somacall.models.bundle import Bundle
 from somacall.models.mutation_rate import REFERENCE_PER_MB
 from somacall.models.odds import logit
+from somacall.models.site_rates import UNSTABLE_FROM
 from somacall.models.trees import Trees
 
 # Each feature that is also given as its distance from a median of the sample. The medians are of depth and
@@ -25,6 +26,7 @@ TERMS = ("forest", *SCORES, "has_image", "constant", "count_shortfall", "count_s
 OFFSETS = ("has_image", "constant")
 _SCORES = slice(-len(SCORES) - len(_FROM_ERRORS), -len(_FROM_ERRORS))
 COUNT_LEVELS = (3, 4, 5, 6, 8, 12)  # the fewest molecules of each row of a card's `real_log_odds`
+_SURE = 8.0
 HOPELESS = -8.0  # count odds that no likely prior lifts to a call
 
 
@@ -114,3 +116,13 @@ def model_log_odds(bundle: Bundle, table: pd.DataFrame, medians: Mapping[str, An
         forest = FinalForest.from_arrays(bundle.arrays(kind, "forest"))
         log_odds[rows] = forest.log_odds(forest_inputs(table[rows], medians, bundle.features))
     return log_odds
+
+
+def toward_counts(table: pd.DataFrame, by_model: NDArray[np.float64], by_counts: NDArray[np.float64]) -> NDArray:
+    """The examples come from stable genomes, so the model holds a long repeat itself against a deletion.
+
+    For the loss of a base or two, stutter is well measured, and the counts have answered for the repeat already.
+    Where they are the surer, the two get half a vote each.
+    """
+    long_repeat = np.isin(table["length"], (-1, -2)) & (table["repeat_copies"].to_numpy() >= UNSTABLE_FROM)
+    return np.where(long_repeat, np.maximum(by_model, (by_model + np.minimum(by_counts, _SURE)) / 2), by_model)

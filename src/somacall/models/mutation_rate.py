@@ -29,8 +29,7 @@ _LEAST_PER_MB, _MOST = 1.0, 10.0
 _ARTIFACT_FACTORS, _USUAL_ARTIFACTS = (0.1, 1.0), 0.4
 # The models' odds level off, since a few "false" examples look like any real allele, and may be one. A low mutation
 # rate would then sink plain variants with no visible cause, so it lowers those odds only so far.
-# They also hold a long repeat against an allele, which its counts have already answered for.
-_LEAST_SHIFT = np.array([-1.5, 0, -1.5, 0, -1.5, 1.5])  # by CLASSES
+_LEAST_SHIFT = np.tile([-1.5, 0.0], 3)  # by CLASSES
 _ONE_EVENT = 500  # bases
 
 

@@ -31,7 +31,7 @@ _USUAL_SLIPS = {
 }
 _USUAL_STEPS = np.array([0.04, 0.15, 1, 0.5, 0.05, 0.015])
 _USUAL_SPREADS = {"slip": 1.2, "stutter": 0.65, "substitution": 1.0}
-STUTTER_FROM, _UNSTABLE_FROM = 5, 9  # copies
+STUTTER_FROM, UNSTABLE_FROM = 5, 9  # copies
 _MOST_STUTTER = {"illumina": 2.0, "hifi": 1.25, "ont": 1.25}  # log odds over the usual, in such long repeats
 _WIDEST_STUTTER, _OVER_NORMAL = (
     0.9,
@@ -83,12 +83,12 @@ def _shifted(likelihood: Floats, platform: str) -> tuple[NDArray[np.intp], Float
     be fitted as stutter.
     """
     places = _usual_places(platform)
-    highest = np.where(SLIP_COPIES >= _UNSTABLE_FROM, places + int(_MOST_STUTTER[platform] / _STEP), len(_GRID) - 1)
+    highest = np.where(SLIP_COPIES >= UNSTABLE_FROM, places + int(_MOST_STUTTER[platform] / _STEP), len(_GRID) - 1)
     stutters, score = SLIP_COPIES >= STUTTER_FROM, np.zeros(SLIPS)
     kind = (stutters * len(classes.FAMILY_NAMES) + FAMILY) * CHANGES + np.arange(SLIPS) % CHANGES
     levels = (
         (1 * stutters, 1.5, 5), (kind, 0.8, 4),
-        (2 * kind + (SLIP_COPIES >= _UNSTABLE_FROM), 0.5, 1.25), (np.arange(SLIPS), 0.4, 1),
+        (2 * kind + (SLIP_COPIES >= UNSTABLE_FROM), 0.5, 1.25), (np.arange(SLIPS), 0.4, 1),
     )  # fmt: skip
     for group, doubt, farthest in levels:
         tried = (places[:, None] + _SHIFTS).clip(0, highest[:, None])
@@ -103,14 +103,14 @@ def _shifted(likelihood: Floats, platform: str) -> tuple[NDArray[np.intp], Float
 def fit_slips(counts: ErrorCounts, platform: str) -> tuple[Floats, Floats]:
     """By slip class: the log odds at a median site, and their spread between sites."""
     shares = np.select(
-        [SLIP_COPIES[:, None] >= _UNSTABLE_FROM, SLIP_COPIES[:, None] >= STUTTER_FROM],
+        [SLIP_COPIES[:, None] >= UNSTABLE_FROM, SLIP_COPIES[:, None] >= STUTTER_FROM],
         [[0.03, 0.3, 0.9], [0.002, 0.002, 0.03]],
         [1e-4, 1e-3, 0.005],
     )
     likelihoods = _log_likelihoods(counts.sites[:SLIPS], counts.repeats.repeat(CHANGES, 0), shares)
     fits = [_shifted(likelihood, platform) for likelihood in likelihoods]
     log_odds, spreads = np.zeros((2, SLIPS))
-    band = np.searchsorted([STUTTER_FROM, _UNSTABLE_FROM], SLIP_COPIES, "right")
+    band = np.searchsorted([STUTTER_FROM, UNSTABLE_FROM], SLIP_COPIES, "right")
     for number, kind in enumerate(("slip", "stutter", "stutter")):
         rows = band == number
         allowed = np.where((_SPREADS > _WIDEST_STUTTER) & (number == 2), -np.inf, 0)
@@ -121,7 +121,7 @@ def fit_slips(counts: ErrorCounts, platform: str) -> tuple[Floats, Floats]:
 
 def held_to_normal(tumor: Floats, normal: Floats) -> Floats:
     """A tumor's long repeats stutter as much more than its normal's as its middling ones do, and little beyond."""
-    long, middling = SLIP_COPIES >= _UNSTABLE_FROM, (SLIP_COPIES >= STUTTER_FROM) & (SLIP_COPIES < _UNSTABLE_FROM)
+    long, middling = SLIP_COPIES >= UNSTABLE_FROM, (SLIP_COPIES >= STUTTER_FROM) & (SLIP_COPIES < UNSTABLE_FROM)
     more = max(np.median((tumor - normal)[middling & (abs(SLIP_STEP) == 1)]), 0)
     return np.where(long, np.minimum(tumor, normal + more + _OVER_NORMAL), tumor)
 
