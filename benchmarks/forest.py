@@ -38,7 +38,12 @@ def write_evidence(folder, table, bundle):
     """An evidence folder of these candidates, with truth.vcf beside it."""
     blank = SCHEMAS["candidates"].empty_table().to_pandas().dtypes
     full = table.reindex(columns=blank.index, fill_value=0).astype(blank)
-    scan = {"samples": [folder.name], "platform": bundle.platform, "model": {"scan_checksum": bundle.scan_checksum}}
+    scan = {
+        "samples": [folder.name],
+        "platform": bundle.platform,
+        "model": {"scan_checksum": bundle.scan_checksum},
+        "files": {},
+    }
     with EvidenceWriter(folder) as writer:
         for contig, rows in full.groupby("chrom"):
             support = pa.array(rows["support"], pa.list_(pa.uint32()))

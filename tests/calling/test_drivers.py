@@ -88,7 +88,7 @@ def test_a_hotspot_is_judged_on_its_evidence_at_any_fraction(genome, hotspots, c
         genome.read(start, 100, [driver] * (n < carriers) + [other] * (n >= depth - carriers), flag=16 * (n % 2))
         for n, start in enumerate(starts)
     ]
-    result, table = hotspots(reads, {"driver": driver})
+    result, table = hotspots(reads, {"driver": driver}, "--assay", "wgs")
     assert table.loc["driver", ["status", "alt_count"]].tolist() == [status, carriers]
     assert list(result.records) == [driver] * (status == "called")
 

@@ -65,7 +65,7 @@ def test_detection_power_falls_in_a_damaged_sample(tmp_path_factory):
         simulate(folder, length=25_000, depth=150, formalin=formalin)
         evidence = Evidence([call_simulated(folder, assay="panel").vcf.with_suffix("").with_suffix(".evidence")])
         quality, rule = Quality(evidence, load_bundle(None, "illumina"), 25_000, True), CandidateRule(4, 3, 0)
-        limits.append(enough_reads([1000], 0.015, rule, Detection.of(quality, "illumina", rule, 3).drivers["snv"])[0])
+        limits.append(enough_reads([1000], 0.008, rule, Detection.of(quality, "illumina", rule, 3).drivers["snv"])[0])
     assert 0.7 < limits[0] < 1 and limits[1] < limits[0] - 0.05
 
 

@@ -29,7 +29,7 @@ def write_in(genome, pos, bases):
 
 def low_qual(genome, fires):
     reads = site(genome, [snv := genome.snv(POS)], 3 if fires else 20, quality=17 if fires else 35)
-    return snv, reads, ["--min-qual", 3]
+    return snv, reads, []
 
 
 def low_alt_bq(genome, fires):
@@ -161,7 +161,7 @@ def test_every_filter_has_its_cases():
 @pytest.mark.parametrize("name", CASES)
 def test_a_filter(genome, call, name, fires):
     allele, reads, options = CASES[name](genome, fires)
-    result = call(genome, reads, "--min-qual", 0, *options)
+    result = call(genome, reads, "--min-qual", 3 if name == "LowQual" else 0, *options)
     assert (name in result.filters(allele)) == fires
     reasons = result.records[allele].info.get("REASONS", ())
     assert any(reason.startswith(f"{name}:") for reason in reasons) == fires

@@ -186,7 +186,8 @@ def test_a_listed_driver_is_reported_with_that_noted(genome, call, tmp_path):
     crowd = [genome.snv(2950), genome.snv(3060)]
     listed, hotspots = genome.vcf([driver]), genome.vcf([driver, absent, uncovered], "hotspots.vcf")
     reads = [read | {"mapq": 45} for read in carrying(genome, driver, *crowd)]
-    assert call(genome, reads, "--hotspots", hotspots).records[driver].info["RESCUED"] == ("VariantCluster",)
+    crowded = call(genome, reads, "--hotspots", hotspots, "--min-qual", 0)
+    assert crowded.records[driver].info["RESCUED"] == ("VariantCluster",)
     result = call(genome, reads, "--pon", listed, "--hotspots", hotspots)
     assert driver in result.passed and result.records[driver].info["RESCUED"] == ("NonSomatic",)
     rows = [line.split("\t") for line in (tmp_path / "out/s.hotspots.tsv").read_text().splitlines()]

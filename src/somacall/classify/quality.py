@@ -17,7 +17,7 @@ from somacall.models.count_odds import SampleErrors
 from somacall.models.error_account import describe_errors
 from somacall.models.mutation_rate import CLASSES, REFERENCE_PER_MB, Floats, Prior, classes_of
 from somacall.models.odds import expit, within_counts
-from somacall.presets import PLATFORMS
+from somacall.presets import ASSAYS, PLATFORMS
 from somacall.scan.candidates import plainly_in_normal
 from somacall.store.evidence import Evidence
 
@@ -74,7 +74,8 @@ class Quality:
         by_model = final.model_log_odds(self.bundle, table, self.medians) if own else final.stored_log_odds(table)
         per_mb = np.where(table["length"] == 0, rates["snv"], rates["indel"])
         by_counts = final.at_reference_rate(table["count_odds"].to_numpy(), per_mb)
-        return final.toward_counts(table, by_model, by_counts), by_counts
+        shared_ends = ASSAYS[self._evidence.scan["assay"]].shared_ends
+        return final.toward_counts(table, by_model, by_counts, shared_ends), by_counts
 
     def of(self, table: pd.DataFrame) -> pd.DataFrame:
         """SCORES, for candidates with their count odds and MATCHES."""

@@ -67,7 +67,7 @@ PHASE_MOLECULES, PHASE_SHARE = 2, 0.05
 
 # NormalArtifact: the chance of so many molecules in the normal, from errors and the tumor that other calls show there
 IN_NORMAL_P, IN_NORMAL_FRACTION = 1e-3, 0.05
-OWN_TUMOR_IN_NORMAL = 0.05  # of its fraction in the tumor: what one allele may have in the normal beyond the others
+OWN_TUMOR_IN_NORMAL = 0.02  # of its fraction in the tumor: what one allele may have in the normal beyond the others
 NEAR_GERMLINE = 0.1  # VarNet's germline rule
 
 # Detection power

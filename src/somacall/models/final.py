@@ -26,7 +26,7 @@ TERMS = ("forest", *SCORES, "has_image", "constant", "count_shortfall", "count_s
 OFFSETS = ("has_image", "constant")
 _SCORES = slice(-len(SCORES) - len(_FROM_ERRORS), -len(_FROM_ERRORS))
 COUNT_LEVELS = (3, 4, 5, 6, 8, 12)  # the fewest molecules of each row of a card's `real_log_odds`
-_SURE = 8.0
+_SURE, _AMPLICON_END = 8.0, 15  # log odds; bases
 HOPELESS = -8.0  # count odds that no likely prior lifts to a call
 
 
@@ -118,11 +118,14 @@ def model_log_odds(bundle: Bundle, table: pd.DataFrame, medians: Mapping[str, An
     return log_odds
 
 
-def toward_counts(table: pd.DataFrame, by_model: NDArray[np.float64], by_counts: NDArray[np.float64]) -> NDArray:
-    """The examples come from stable genomes, so the model holds a long repeat itself against a deletion.
+def toward_counts(
+    table: pd.DataFrame, by_model: NDArray[np.float64], by_counts: NDArray[np.float64], shared_ends: bool
+) -> NDArray[np.float64]:
+    """In two places the model doubts every allele, for want of true examples. There surer counts get half the vote.
 
-    For the loss of a base or two, stutter is well measured, and the counts have answered for the repeat already.
-    Where they are the surer, the two get half a vote each.
+    One is the loss of a base or two from a long repeat, where stutter is well measured. The other is an amplicon's
+    end, which is as near on the reads without the allele.
     """
     long_repeat = np.isin(table["length"], (-1, -2)) & (table["repeat_copies"].to_numpy() >= UNSTABLE_FROM)
-    return np.where(long_repeat, np.maximum(by_model, (by_model + np.minimum(by_counts, _SURE)) / 2), by_model)
+    at_end = ((table["end_distance"] < _AMPLICON_END) & (table["end_z"] > -1)).to_numpy() & shared_ends
+    return np.where(long_repeat | at_end, np.maximum(by_model, (by_model + np.minimum(by_counts, _SURE)) / 2), by_model)

@@ -68,7 +68,7 @@ def _model_scores(output: Output) -> Iterator[dict[str, Any]]:
     for kind in KINDS:
         for part, scores in output.content["metrics"][kind].items():
             scores = scores["cross_validated"]["final"] if part == "forest" else scores
-            if scores and "roc_auc" in scores:
+            if isinstance(scores, dict) and "roc_auc" in scores:
                 yield {"Output": output.name, "Kind": kind, "Part": part, **_picked(scores, _MODEL_SCORES)}
 
 
