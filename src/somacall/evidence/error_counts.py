@@ -10,6 +10,7 @@ from somacall.evidence import events as ev
 from somacall.evidence.context import period
 from somacall.evidence.error_classes import COUNT_BIN, DEPTH_BIN, MOST, SLIPS
 from somacall.evidence.layout import RANK, N
+from somacall.evidence.loci import tally
 from somacall.evidence.pile import Pile, depth_at
 from somacall.formats.memory import word_at
 from somacall.formats.records import ALIGNED, ON_READ, ON_REFERENCE, operation_at
@@ -95,12 +96,7 @@ def _count_sites(pile: Pile, spans: NDArray[np.int64], motifs: NDArray[np.int16]
                     seen[alt, 1] += number % classes.QUALITIES >= classes.GOOD
                     seen[alt, 2] |= 1 << classes.side_of(number)
                 elif not (event["removed"] and event["added"]) and not ev.is_long(event):
-                    slot = 0
-                    while slot < distinct and events[examples[slot]]["change"] != event["change"]:
-                        slot += 1
-                    if slot == distinct:
-                        examples[slot], tallies[slot], distinct = order[place], 0, distinct + 1
-                    tallies[slot] += 1
+                    distinct = tally(events, order[place], examples, tallies, distinct)
             for slot in range(miscalled):
                 alt = kinds[slot] & 3
                 if not classes.looks_real(seen[alt, 0], seen[alt, 1], seen[alt, 2], depth):

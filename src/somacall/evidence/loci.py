@@ -45,6 +45,20 @@ def counted_at(locus: np.void) -> int:
     return locus["pos"] - (0 if is_substitution(locus) else 1)
 
 
+@inline
+def tally(
+    events: NDArray[np.void], index: int, examples: NDArray[np.int32], tallies: NDArray[np.int32], distinct: int
+) -> int:
+    """Count an event among the `distinct` changes at its position, each with an example. Gives their new number."""
+    slot = 0
+    while slot < distinct and events[examples[slot]]["change"] != events[index]["change"]:
+        slot += 1
+    if slot == distinct:
+        examples[slot], tallies[slot] = index, 0
+    tallies[slot] += 1
+    return max(distinct, slot + 1)
+
+
 @kernel
 def _suggest(pile: Pile, rule: CandidateRule, first: int, last: int, only_snvs: bool) -> NDArray[np.void]:
     events, order, starts, coverage, reference = (pile.events, pile.order, pile.starts, pile.coverage, pile.reference)
@@ -58,12 +72,7 @@ def _suggest(pile: Pile, rule: CandidateRule, first: int, last: int, only_snvs: 
         for place in range(starts[pos], starts[pos + 1]):
             event = events[order[place]]
             if supports(event) and (is_snv(event) or not only_snvs):
-                slot = 0
-                while slot < distinct and events[examples[slot]]["change"] != event["change"]:
-                    slot += 1
-                if slot == distinct:
-                    examples[slot], tallies[slot], distinct = order[place], 0, distinct + 1
-                tallies[slot] += 1
+                distinct = tally(events, order[place], examples, tallies, distinct)
         for slot in range(distinct):
             event, locus = events[examples[slot]], found[count]
             at = counted_at(event)
