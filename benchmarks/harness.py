@@ -5,6 +5,7 @@ import contextlib
 import io
 import json
 import os
+import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Callable
@@ -46,6 +47,8 @@ def run(command: str, **options: object) -> None:
 
 def call(outdir: Path, platform: str, **options: object) -> dict:
     """Write outdir/calls.vcf.gz and give the summary."""
+    for path in outdir.glob("calls.*"):  # or `call` would keep another sample's result aside
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
     run("call", **{"sample": "calls", "platform": platform, "threads": 1, "outdir": outdir} | options)
     return json.loads((outdir / "calls.summary.json").read_text())
 

@@ -35,7 +35,7 @@ def far_errors(folder: Path) -> None:
         ).save(folder / "far.json")
         scores = []
         for profile in (None, folder / "far.json"):
-            simulate_and_call(folder, platform, 8_000_000, **TUMOR, profile=profile, seed=41)
+            simulate_and_call(folder, platform, 8_000_000, **TUMOR, errors=profile, seed=41)
             scores.append(f1(tally(score(folder, GRCH37))))
         row(platform, *scores)
 

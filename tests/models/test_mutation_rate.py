@@ -72,5 +72,10 @@ def test_a_quiet_tumor_sinks_weak_counts_but_not_a_plain_variant():
     assert (quiet.log_odds(classes, by_model, np.full(2, 3.0), factor) < 0).all()
 
 
+def test_a_quiet_genome_asks_more_of_the_model_than_a_quiet_panel():
+    panel, exome, genome = (Prior(REFERENCE_PER_MB, megabases=size).model_shift(0.001, 0) for size in (0.5, 40, 3000))
+    assert panel > exome == genome > np.log(0.001)
+
+
 def test_a_drawn_row_stands_for_those_left_out():
     assert rates(alleles(100), stands_for=8) == pytest.approx(rates(alleles(800)), rel=0.01)

@@ -29,7 +29,9 @@ _LEAST_PER_MB, _MOST = 1.0, 10.0
 _ARTIFACT_FACTORS, _USUAL_ARTIFACTS = (0.1, 1.0), 0.4
 # The models' odds level off, since a few "false" examples look like any real allele, and may be one. A low mutation
 # rate would then sink plain variants with no visible cause, so it lowers those odds only so far.
+# A large sample has measured its rates well, and would have many false calls, so there it may go farther.
 _LEAST_SHIFT = np.tile([-1.5, 0.0], 3)  # by CLASSES
+_FARTHER = 1.5  # at most, as the log of the megabases
 _ONE_EVENT = 500  # bases
 
 
@@ -47,16 +49,15 @@ class Prior:
     model_follows: bool = True
     factors: Floats = field(default_factory=lambda: np.ones(len(CLASSES)))  # by CLASSES
     artifact_factors: Floats = field(default_factory=lambda: np.ones(2))  # for SNVs and indels
+    megabases: float = 0
 
     @property
     def given_at(self) -> Floats:
         return _SHARES * np.array([self.per_mb["snv"], self.per_mb["indel"]])[_IS_INDEL]
 
     def model_shift(self, factor: Floats | float, classes: NDArray[np.intp] | int) -> Floats:
-        return (
-            np.maximum(np.log(factor / self.artifact_factors[_IS_INDEL[classes]]), _LEAST_SHIFT[classes])
-            * self.model_follows
-        )
+        least = _LEAST_SHIFT[classes] - min(np.log(max(self.megabases, 1)), _FARTHER)
+        return np.maximum(np.log(factor / self.artifact_factors[_IS_INDEL[classes]]), least) * self.model_follows
 
     def log_odds(self, classes: NDArray[np.intp], by_model: Floats, by_counts: Floats, factor: Floats) -> Floats:
         return within_counts(by_model + self.model_shift(factor, classes), by_counts + np.log(factor))
@@ -72,7 +73,7 @@ class Prior:
         """
         classes, place = classes_of(table), table["pos"].to_numpy(np.int64) // _ONE_EVENT
         event = pd.factorize(pd.factorize(table["chrom"])[0] << 32 | place)[0]
-        prior = replace(self, factors=usual_per_mb * _USUAL / self.given_at)
+        prior = replace(self, factors=usual_per_mb * _USUAL / self.given_at, megabases=megabases)
         for _ in range(25):
             real = expit(prior.log_odds(classes, by_model, by_counts, prior.factors[classes]))
             events = real / np.maximum(np.bincount(event, real), 1)[event]
