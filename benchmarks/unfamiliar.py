@@ -74,8 +74,10 @@ def art(folder: Path) -> None:
     ]
     subprocess.run(["bash", "-eo", "pipefail", "-c", "\n".join(steps)], cwd=folder, check=True, capture_output=True)
     inputs = {"tumor": folder / "tumor.bam", "germline_resource": folder / "resource.vcf.gz"}
-    summary = call(folder, "illumina", **inputs, **where)
-    row("ART, 3 Mb at 50x, no copy-number change", summary["purity"], f1(tally(score(folder, GRCH37))))
+    call(folder, "illumina", **inputs, **where, purity=TUMOR["purity"])  # without copy-number changes none is fitted
+    labels = score(folder, GRCH37)
+    false = labels.query.loc[labels.query["label"] == "FP", "pos"]
+    row("ART, 3 Mb at 50x", f1(tally(labels)), f"{false.isin(germline['pos']).sum()} of the false calls are germline")
 
 
 def formalin(folder: Path) -> None:

@@ -24,9 +24,9 @@ class Limits(NamedTuple):
 
 
 LIMITS = {
-    "illumina": Limits(snv_recall=0.9, indel_recall=0.7, false_calls=2),
-    "hifi": Limits(snv_recall=0.9, indel_recall=0.6, false_calls=2),
-    "ont": Limits(snv_recall=0.8, indel_recall=0.4, false_calls=2),
+    "illumina": Limits(snv_recall=0.95, indel_recall=0.9, false_calls=1),
+    "hifi": Limits(snv_recall=0.96, indel_recall=0.8, false_calls=1),
+    "ont": Limits(snv_recall=0.93, indel_recall=0.7, false_calls=1),
 }
 LOW_FRACTION = 0.2
 READS = {"illumina": "illumina/HG002.bam", "hifi": "hifi/HG002.chr20.bam", "ont": "ont/HG002.chr20.bam"}
