@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from somacall.models.final import toward_counts
 from somacall.models.mutation_rate import CLASSES, REFERENCE_PER_MB, Prior, classes_of
 
 GIVEN_AT = Prior(REFERENCE_PER_MB).given_at
@@ -79,3 +80,13 @@ def test_a_quiet_genome_asks_more_of_the_model_than_a_quiet_panel():
 
 def test_a_drawn_row_stands_for_those_left_out():
     assert rates(alleles(100), stands_for=8) == pytest.approx(rates(alleles(800)), rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("molecules", "length", "by_model", "lifted"),
+    [(15, 0, 0.2, True), (5, 0, 0.2, False), (15, 0, -1, False), (15, 3, 0.2, False)],
+)
+def test_many_clean_molecules_count_unless_the_model_sees_a_fault(molecules, length, by_model, lifted):
+    table = alleles(1, alt_count=molecules, length=length, end_distance=40, end_z=0)
+    odds = toward_counts(table, np.array([by_model], float), np.array([30.0]), shared_ends=False)[0]
+    assert odds > 3 if lifted else odds == by_model

@@ -26,7 +26,7 @@ TERMS = ("forest", *SCORES, "has_image", "constant", "count_shortfall", "count_s
 OFFSETS = ("has_image", "constant")
 _SCORES = slice(-len(SCORES) - len(_FROM_ERRORS), -len(_FROM_ERRORS))
 COUNT_LEVELS = (3, 4, 5, 6, 8, 12)  # the fewest molecules of each row of a card's `real_log_odds`
-_SURE, _AMPLICON_END = 8.0, 15  # log odds; bases
+_SURE, _AMPLICON_END, _MANY = 8.0, 15, 12  # log odds; bases; molecules
 HOPELESS = -8.0  # count odds that no likely prior lifts to a call
 
 
@@ -121,11 +121,14 @@ def model_log_odds(bundle: Bundle, table: pd.DataFrame, medians: Mapping[str, An
 def toward_counts(
     table: pd.DataFrame, by_model: NDArray[np.float64], by_counts: NDArray[np.float64], shared_ends: bool
 ) -> NDArray[np.float64]:
-    """In two places the model doubts every allele, for want of true examples. There surer counts get half the vote.
+    """In three places the model is unsure of every allele, for want of true examples. Surer counts get half the vote.
 
-    One is the loss of a base or two from a long repeat, where stutter is well measured. The other is an amplicon's
-    end, which is as near on the reads without the allele.
+    One is the loss of a base or two from a long repeat, where stutter is well measured. Another is an amplicon's end,
+    which is as near on the reads without the allele. The last is a substitution that is rare only because the reads
+    are deep, if the model sees more for it than against it.
     """
     long_repeat = np.isin(table["length"], (-1, -2)) & (table["repeat_copies"].to_numpy() >= UNSTABLE_FROM)
     at_end = ((table["end_distance"] < _AMPLICON_END) & (table["end_z"] > -1)).to_numpy() & shared_ends
-    return np.where(long_repeat | at_end, np.maximum(by_model, (by_model + np.minimum(by_counts, _SURE)) / 2), by_model)
+    many = ((table["length"] == 0) & (table["alt_count"] >= _MANY)).to_numpy() & (by_model > 0)
+    shared = np.maximum(by_model, (by_model + np.minimum(by_counts, _SURE)) / 2)
+    return np.where(long_repeat | at_end | many, shared, by_model)
