@@ -210,7 +210,7 @@ def test_calling_imports_no_torch(simulated, tmp_path):
 
 def test_the_docs_list_every_filter_and_field(pytestconfig):
     page = (pytestconfig.rootpath / "docs/output.md").read_text()
-    for declared in (*filters.FILTERS, *fields.INFO, *fields.FORMAT, fields.PHASE_SET):
+    for declared in (*filters.FILTERS, *fields.ANNOTATION, *fields.INFO, *fields.FORMAT, fields.PHASE_SET):
         assert f"| `{declared.name}` | {declared.meaning} |" in page
 
 

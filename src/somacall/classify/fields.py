@@ -24,6 +24,10 @@ def _rounded(values: Any, digits: int) -> pa.Array:
     return _text(np.round(np.asarray(values, np.float64), digits) + 0.0)
 
 
+def _fraction(count: pd.Series, depth: pd.Series) -> pa.Array:
+    return _rounded(count / depth.clip(1), 4)
+
+
 def _significant(values: Any) -> pa.Array:
     values = np.maximum(np.asarray(values, np.float64), 1e-30)
     scale = 10.0 ** (2 - np.floor(np.log10(values)))
@@ -67,8 +71,25 @@ def _verdict(tag: str, meaning: str) -> Field:
     )
 
 
+def _named(column: str, meaning: str) -> Field:
+    return Field(
+        column.upper(), "1", "String", meaning, lambda t: _spelled(t[column], lambda name: quote(name, "*>+?&"))
+    )
+
+
+ANNOTATION = (
+    _named("gene", "The gene of a PASS record"),
+    _named("transcript", "The transcript on which it is named"),
+    _named("consequence", "Its Sequence Ontology terms, the severest first"),
+    _named("hgvs_c", "Its HGVS name on the transcript"),
+    _named("hgvs_p", "Its predicted HGVS name on the protein, percent-encoded"),
+)
 _HAPLOTYPES = ("hap_alt", "hap_depth", "other_hap_alt", "other_hap_depth")
 INFO = (
+    Field("TDP", "1", "Integer", "The tumor's DP", lambda t: _text(t["depth"])),
+    Field("TVAF", "1", "Float", "The tumor's AF", lambda t: _fraction(t["alt_count"], t["depth"])),
+    Field("NDP", "1", "Integer", "The normal's DP", lambda t: _text(t["normal_depth"]), True),
+    Field("NVAF", "1", "Float", "The normal's AF", lambda t: _fraction(t["normal_alt"], t["normal_depth"]), True),
     Field(
         "PSOM", "1", "Float", "Probability that the allele, if real, is somatic", lambda t: _rounded(t["p_somatic"], 4)
     ),
@@ -224,7 +245,7 @@ FORMAT = (
         "Fragments with the reference and with the allele",
         lambda t: _join(",", _text(t["ref_count"]), _text(t["alt_count"])),
     ),
-    Field("AF", "A", "Float", "The allele's share of DP", lambda t: _rounded(t["alt_count"] / t["depth"].clip(1), 4)),
+    Field("AF", "A", "Float", "The allele's share of DP", lambda t: _fraction(t["alt_count"], t["depth"])),
     Field(
         "SB",
         "4",
@@ -242,23 +263,23 @@ PHASE_SET = Field(
 )
 
 
-def info_fields(paired: bool) -> list[Field]:
-    return [field for field in INFO if paired or not field.paired_only]
+def info_fields(paired: bool, annotated: bool) -> list[Field]:
+    return [field for field in ANNOTATION * annotated + INFO if paired or not field.paired_only]
 
 
-def header_lines(paired: bool) -> list[str]:
+def header_lines(paired: bool, annotated: bool) -> list[str]:
     return [
         '##FILTER=<ID=PASS,Description="All filters passed">',
         *(f'##FILTER=<ID={rule.name},Description="{rule.meaning}">' for rule in filters.FILTERS),
-        *(field.header("INFO") for field in info_fields(paired)),
+        *(field.header("INFO") for field in info_fields(paired, annotated)),
         *(field.header("FORMAT") for field in (*FORMAT, PHASE_SET)),
     ]
 
 
-def records(calls: pd.DataFrame, paired: bool) -> bytes:
+def records(calls: pd.DataFrame, paired: bool, annotated: bool) -> bytes:
     info = [
         _where(field.fill(calls), field.name) if field.type == "Flag" else _join("=", field.name, field.fill(calls))
-        for field in info_fields(paired)
+        for field in info_fields(paired, annotated)
     ]
     phased = calls["phase_set"].notna()
     samples = [calls.assign(carries=calls["candidate"] | calls["part_of"].notna(), phased=phased)]

@@ -20,7 +20,7 @@ from somacall.verdict.plots import write_profile
 _RECORDS_PER_CHUNK = 30_000
 
 
-def _header(evidence: Evidence, facts: dict[str, Any]) -> list[str]:
+def _header(evidence: Evidence, facts: dict[str, Any], annotated: bool) -> list[str]:
     samples = evidence.scan["samples"]
     return [
         "##fileformat=VCFv4.2",
@@ -30,27 +30,28 @@ def _header(evidence: Evidence, facts: dict[str, Any]) -> list[str]:
         f"##somacall_qc={facts['qc']['state']}",
         *(f"##{role}_sample={name}" for role, name in zip(("tumor", "normal"), samples, strict=False)),
         *(f"##contig=<ID={name},length={length}>" for name, length in evidence.scan["contigs"].items()),
-        *fields.header_lines(evidence.paired),
+        *fields.header_lines(evidence.paired, annotated),
         column_line(samples),
     ]
 
 
-def write_vcf(path: Path, decisions: Decisions, evidence: Evidence) -> None:
-    calls, rows = decisions.calls, decisions.records
+def write_vcf(path: Path, decisions: Decisions, evidence: Evidence, names: pd.DataFrame | None = None) -> None:
+    calls, rows, annotated = decisions.calls, decisions.records, names is not None
 
     def part(number: int) -> bytes:
         chunk = calls.iloc[rows[number * _RECORDS_PER_CHUNK : (number + 1) * _RECORDS_PER_CHUNK]]
         wholes = {row: record_name(calls.loc[whole]) for row, whole in chunk["part_of"].dropna().items()}
-        return pack_lines(fields.records(chunk.assign(whole=pd.Series(wholes, dtype="str")), evidence.paired))
+        chunk = chunk.assign(whole=pd.Series(wholes, dtype="str"))
+        return pack_lines(fields.records(chunk.join(names) if annotated else chunk, evidence.paired, annotated))
 
     parts = in_parts(part, -(-len(rows) // _RECORDS_PER_CHUNK), evidence.threads, path.name)
-    write_packed_vcf(path, _header(evidence, decisions.summary), parts)
+    write_packed_vcf(path, _header(evidence, decisions.summary, annotated), parts)
 
 
-def write_results(folder: Path, decisions: Decisions, evidence: Evidence) -> None:
-    """Write into a folder that the caller stages."""
+def write_results(folder: Path, decisions: Decisions, evidence: Evidence, names: pd.DataFrame | None) -> None:
+    """Write into a folder that the caller stages. `names` has the genes and HGVS names of the PASS calls."""
     name, hotspots = evidence.sample, decisions.hotspots
-    write_vcf(folder / f"{name}.vcf.gz", decisions, evidence)
+    write_vcf(folder / f"{name}.vcf.gz", decisions, evidence, names)
     decisions.power.write(folder, name)
     write_profile(decisions.profile, folder, name)
     write_tsv(folder / f"{name}.hotspots.tsv", hotspots.assign(pos=hotspots["pos"] + 1))

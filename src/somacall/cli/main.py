@@ -18,6 +18,7 @@ COMMANDS = {
     "call": "Call somatic variants from a tumor, with or without its normal.",
     "scan": "Read the alignments once and write evidence tables.",
     "classify": "Turn evidence tables into a VCF.",
+    "annotate": "Name the genes and proteins that any caller's VCF changes.",
     "purity": "Estimate purity, ploidy and copy number.",
     "pon": "Build a panel of normals.",
     "check": "Report every mistake in a samplesheet.",

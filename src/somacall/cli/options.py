@@ -29,6 +29,8 @@ threads = click.option(
     help="Cores to use.",
 )
 fasta = click.option("--fasta", type=FILE, required=True, help="Reference FASTA, plain or bgzipped.")
+ANNOTATION_HELP = "Genes as GFF3, GTF or a UCSC table, to name the changed genes and proteins."
+transcripts = click.option("--transcripts", type=FILE, help="The lab's own, one a line.  [default: MANE Select]")
 seed = click.option("--seed", type=click.IntRange(min=0), default=1, help="The same seed gives the same output.")
 
 

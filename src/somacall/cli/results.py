@@ -10,9 +10,10 @@ from typing import Any
 
 import click
 
+from somacall.annotation.genes import Genes
+from somacall.annotation.run import write_annotated
 from somacall.blindspots.probes import ContextRecall
 from somacall.classify.chain import classify
-from somacall.classify.output import write_results
 from somacall.classify.panels import Panels
 from somacall.classify.settings import ClassifySettings
 from somacall.cli.options import settings_from
@@ -36,6 +37,9 @@ class Results:
         self.bundle = load_bundle(given["model"], platform)
         self.panels = Panels(self.settings, reference, targets)
         self.context = given["context_model"] and ContextRecall.load(given["context_model"], reference, given["track"])
+        if given["transcripts"] and not given["annotation"]:
+            raise click.UsageError("--transcripts needs --annotation.")
+        self.genes = given["annotation"] and Genes.load(given["annotation"], reference, given["transcripts"])
         self.summary: dict[str, Any] = {}
         self._folders: list[Path] = []
         self._kept: outputs.Kept | None = None
@@ -72,5 +76,5 @@ class Results:
 
     def write(self, evidence: Evidence, stage: Path) -> None:
         decisions = classify(evidence, self.reference, self.bundle, self.panels, self.settings, self.context)
-        write_results(stage, decisions, evidence)
-        self.summary, self._folders = decisions.summary, evidence.folders
+        self.summary = write_annotated(stage, decisions, evidence, self.reference, self.genes, self.panels)
+        self._folders = evidence.folders

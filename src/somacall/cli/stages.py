@@ -60,6 +60,8 @@ deciding = together(
     click.option("--purity", type=click.FloatRange(0, 1, min_open=True), help="A pathologist's value, as 0.6."),
     click.option("--min-qual", type=click.FloatRange(0, 60), help="LowQual's limit.  [default: the model's]"),
     click.option("--self-calibration/--no-self-calibration", default=True, help="Learn the sample's errors."),
+    click.option("--annotation", type=FILE, help=options.ANNOTATION_HELP),
+    options.transcripts,
     click.option("--context-model", type=FOLDER, help="From `blindspots fit`: sharpens the detection power."),
     click.option("--track", multiple=True, metavar="NAME=FILE", callback=options.named_files, help="Of that model."),
 )

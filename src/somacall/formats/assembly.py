@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping
 
+import numpy as np
 import pandas as pd
 
 from somacall.errors import InputError
@@ -43,6 +44,15 @@ def check_bases(source: object, other: object, pairs: list[tuple[str, str, str]]
         example = f"{place} is {here[:20]} here and {there[:20] or 'past the end'} there"
         raise InputError(source, f"it seems to be on another assembly: {counts} ({example})", _REMEDY)
     return bool(pairs)
+
+
+def agrees_with_fasta(variants: pd.DataFrame, reference: Reference) -> np.ndarray:
+    """Whether REF is what the FASTA has, as far as the FASTA has more than N."""
+    agrees = np.ones(len(variants), bool)
+    for row, (chrom, pos, ref) in enumerate(variants[["chrom", "pos", "ref"]].itertuples(index=False)):
+        bases = reference.fetch(chrom, pos, pos + len(ref)).decode()
+        agrees[row] = all(theirs in (ours, "N") for ours, theirs in zip(ref, bases, strict=True))
+    return agrees
 
 
 def check_assembly(

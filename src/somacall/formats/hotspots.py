@@ -3,11 +3,10 @@
 import logging
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from somacall.formats.alleles import normalize
-from somacall.formats.assembly import check_assembly
+from somacall.formats.assembly import agrees_with_fasta, check_assembly
 from somacall.formats.contigs import assembly_of, match_names
 from somacall.formats.maf import maf_variants, read_mutations
 from somacall.formats.reference import Reference
@@ -29,7 +28,7 @@ def read_hotspots(path: Path, reference: Reference) -> pd.DataFrame:
     warn = logging.getLogger(__name__).warning
     if 0 < len(spots) < len(table):
         warn("%s: %d hotspots lie outside the reference and are left out.", path, len(table) - len(spots))
-    if (wrong := ~_agrees(spots, reference)).any():
+    if (wrong := ~agrees_with_fasta(spots, reference)).any():
         warn("%s: %d hotspots have another REF than the FASTA and count by position.", path, wrong.sum())
         spots.loc[wrong, ["ref", "alt"]] = ""
     return _ordered(spots, reference)
@@ -40,7 +39,7 @@ def builtin_drivers(reference: Reference) -> pd.DataFrame:
     columns = dict.fromkeys(("gene", "change", "chrom", "ref", "alt"), ())
     rows = read_table(DRIVERS, {**columns, "pos": (reference.assembly or "GRCh38",)})
     spots = on_human_chromosomes(maf_variants(DRIVERS, rows.assign(sample="")), reference)
-    return _ordered(spots[_agrees(spots, reference)], reference)
+    return _ordered(spots[agrees_with_fasta(spots, reference)], reference)
 
 
 def on_human_chromosomes(table: pd.DataFrame, reference: Reference) -> pd.DataFrame:
@@ -52,15 +51,6 @@ def on_human_chromosomes(table: pd.DataFrame, reference: Reference) -> pd.DataFr
 def _respelled(table: pd.DataFrame, names: dict[str, str], reference: Reference) -> pd.DataFrame:
     chrom = table["chrom"].map(names).astype("str")
     return table.assign(chrom=chrom)[table["pos"] < chrom.map(reference.lengths).astype(float)]
-
-
-def _agrees(spots: pd.DataFrame, reference: Reference) -> np.ndarray:
-    """Whether REF is what the FASTA has, as far as the FASTA has more than N."""
-    agrees = np.ones(len(spots), bool)
-    for row, (chrom, pos, ref) in enumerate(spots[_COLUMNS[:3]].itertuples(index=False)):
-        bases = reference.fetch(chrom, pos, pos + len(ref)).decode()
-        agrees[row] = all(theirs in (ours, "N") for ours, theirs in zip(ref, bases, strict=True))
-    return agrees
 
 
 def _ordered(spots: pd.DataFrame, reference: Reference) -> pd.DataFrame:

@@ -1,0 +1,1 @@
+"""What the calls mean for genes: proteins, coding burden, microsatellites and copy number."""
