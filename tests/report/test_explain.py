@@ -6,11 +6,14 @@ import pytest
 
 from somacall.classify.filters import FILTERS
 from somacall.errors import InputError
+from somacall.evidence import tensors
+from somacall.evidence.encoding import FEATURE_NAMES
 from somacall.formats.reference import Reference
 from somacall.models.scoring import Scorer
-from somacall.report.explain import attention, sections
+from somacall.report.explain import attention, wording
 from somacall.report.explain.explaining import Request, explain
-from somacall.report.explain.question import Allele, parse_question
+from somacall.report.explain.question import parse_question
+from somacall.report.records import Allele
 from somacall.scan.settings import ScanSettings
 from tests.builders import Genome, random_bases
 from tests.calling.conftest import Result, run
@@ -53,9 +56,7 @@ def sample(tmp_path_factory):
 
 
 @pytest.fixture
-def ask(sample, tmp_path, monkeypatch):
-    monkeypatch.setattr(sections, "draw_reads", lambda *_: [])  # most of an explanation's time
-
+def ask(sample, tmp_path):
     def ask(pos, ref=None, alt=None, given=sample.given, **more):
         request = Request(f"chr1:{pos + 1}", ref, alt, **{"results": sample.results, "attribution": False, **more})
         return explain(request, given, tmp_path)[0]
@@ -83,15 +84,24 @@ def test_a_call_is_explained_with_the_runs_own_numbers(sample, ask):
     assert (carriers["Fragments"], others["Fragments"]) == (alt, ref)
     assert [row["Filter"] for row in rows(said, "Filters") if "Filter" in row] == [rule.name for rule in FILTERS]
     evidence = {row["Evidence"]: row["Value"] for row in rows(said, "Germline or somatic")}
-    assert float(evidence["PSOM"]) == pytest.approx(record.info["PSOM"])
+    assert float(evidence["Chance of being somatic"]) == pytest.approx(record.info["PSOM"])
 
 
 def test_the_expected_errors_stand_beside_the_count(sample, ask):
     record = sample.calls.records[sample.genome.snv(CALLED)]
     values = {row["Score"]: float(row["Value"]) for row in rows(ask(CALLED), "Scores")}
-    assert list(values)[1:3] == ["count", "expected errors"]
-    assert 0 < values["expected errors"] == pytest.approx(record.info["ERRORS"]) and record.info["ERRORS"] < 0.5
-    assert values["by counts"] == pytest.approx(record.info["COUNT_QUAL"])
+    assert list(values)[1:3] == ["Supporting fragments", "Expected errors"]
+    assert 0 < values["Expected errors"] == pytest.approx(record.info["ERRORS"]) and record.info["ERRORS"] < 0.5
+    assert values["QUAL by counts alone"] == pytest.approx(record.info["COUNT_QUAL"])
+
+
+def test_every_feature_has_plain_words_and_a_plain_value(sample, ask):
+    assert set(wording.FEATURES) == set(FEATURE_NAMES) and set(wording.CHANNELS) == set(tensors.CHANNELS)
+    allele = sample.genome.snv(CALLED)
+    values = {row["What"]: row["Value"] for row in rows(ask(CALLED), "Everything measured")}
+    depth, _, alt = sample.calls.counts(allele)
+    assert (values["Depth, in fragments"], values["Fragments with the allele"]) == (depth, alt)
+    assert values["Kind of change, on the strand with C or T"] == ("C>T" if allele[1] in "CG" else "T>C")
 
 
 def test_a_failed_filter_shows_its_value_and_limit(ask):
@@ -166,7 +176,11 @@ def test_copy_number_gives_the_fractions_to_expect(sample, ask, tmp_path):
     (copy / "s.summary.json").write_text(json.dumps(sample.calls.summary | {"purity": 0.5}))
     (copy / "s.segments.tsv").write_text("chrom\tstart\tend\tmajor\tminor\nchr1\t1\t500\t1\t1\nchr1\t501\t900\t2\t1\n")
     values = {row["Evidence"]: row["Value"] for row in rows(ask(CALLED, results=copy), "Germline or somatic")}
-    assert (values["copies"], values["if germline"], values["if somatic"]) == ("2 + 1", "0.40 or 0.60", "0.20")
+    assert [values[name] for name in ("Copies", "VAF if germline", "VAF if somatic")] == [
+        "2 + 1",
+        "0.40 or 0.60",
+        "0.20",
+    ]
 
 
 def test_without_the_evidence_the_reads_give_the_same(sample, ask, tmp_path):
@@ -174,7 +188,7 @@ def test_without_the_evidence_the_reads_give_the_same(sample, ask, tmp_path):
     for pos in (CALLED, GERMLINE, OUTSIDE):
         without, whole = (ask(pos, **where).text().splitlines() for where in ({"results": tmp_path / "copy"}, {}))
         # The VCF holds the networks' scores to three places, and not the screen's.
-        scores = ("screen", "pileup", "affirmative", "negational", "image", "Score")
+        scores = (*wording.SCORES.values(), "Score")
         without, whole = ([line.split() for line in text if not line.startswith(scores)] for text in (without, whole))
         assert without == whole
 
@@ -226,5 +240,6 @@ def test_the_command_writes_text_and_a_page_with_every_picture(sample, tmp_path,
     run("explain", "--position", f"chr1:{CALLED + 1}", *inputs, "--outdir", tmp_path)
     text, page = ((tmp_path / f"s.chr1_{CALLED + 1}.explain.{suffix}").read_text() for suffix in ("txt", "html"))
     assert capsys.readouterr().out.startswith(text)
-    assert "Integrated gradients" in text and "Guided backpropagation" in text
-    assert page.count('src="data:image/png') == page.count("src=") == 3
+    assert "integrated gradients" in text and "guided backpropagation" in text
+    assert not [name for name in FEATURE_NAMES if "_" in name and name in page]
+    assert page.count('src="data:image/png') == page.count("src=") == 2 and page.count('<svg class="reads of2"') == 1

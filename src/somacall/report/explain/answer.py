@@ -6,7 +6,7 @@ from somacall.classify.filters import FILTERS
 from somacall.evidence.layout import MAX_INDEL
 from somacall.presets import PLATFORMS
 from somacall.report.explain.case import Case, Finding
-from somacall.report.explain.recorded import Record
+from somacall.report.records import Record
 from somacall.scan.settings import each_file
 
 _MEANINGS = {rule.name: rule.meaning[0].lower() + rule.meaning[1:] for rule in FILTERS}

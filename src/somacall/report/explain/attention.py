@@ -6,12 +6,12 @@ from importlib.util import find_spec
 import numpy as np
 
 from somacall.evidence import images, tensors
-from somacall.evidence.encoding import FEATURES
 from somacall.models.bundle import Bundle
+from somacall.report.explain import wording
 from somacall.report.explain.case import Finding
 from somacall.report.explain.page import Section
-from somacall.report.explain.pictures import draw_image, draw_pileup
 from somacall.report.explain.reads import Sighting
+from somacall.report.markup import picture
 
 _MOST_INPUTS = 8
 
@@ -32,32 +32,34 @@ def _unused(used: bool) -> list[str]:
 
 def _pileup(bundle: Bundle, sighting: Sighting, title: str, used: bool) -> Section:
     from somacall.models.attribution import pileup_attribution
+    from somacall.report.explain.pictures import draw_pileup
 
     values = sighting.table[bundle.features].to_numpy(np.float32)[0]
     of_tensor, of_features = pileup_attribution(bundle, sighting.allele.kind, sighting.tensor, values)
-    meanings = {feature.name: feature.meaning for feature in FEATURES}
-    rows = [
-        {"Input": name, "Log odds": round(float(share), 2), "Value": value, "Meaning": meanings[name]}
-        for name, share, value in zip(bundle.features, of_features, values, strict=True)
-    ] + [
-        {"Input": name, "Log odds": round(float(share), 2), "Value": None, "Meaning": "A channel of the pileup tensor"}
-        for name, share in zip(tensors.CHANNELS, of_tensor.sum(axis=0), strict=True)
+    inputs = [
+        *map(wording.feature_row, bundle.features, values),
+        *({"What": f"{wording.CHANNELS[name]} (in the picture)", "Value": None} for name in tensors.CHANNELS),
     ]
-    rows.sort(key=lambda row: -abs(row["Log odds"]))
-    text = "Integrated gradients: what each input adds to the log odds of a real allele, against an ordinary candidate."
-    return Section(title, [*_unused(used), text], rows[:_MOST_INPUTS], [draw_pileup(sighting.tensor, of_tensor)])
+    shares = sorted(zip([*of_features, *of_tensor.sum(axis=0)], inputs, strict=True), key=lambda pair: -abs(pair[0]))
+    rows = [
+        row | {"Speaks": "for" if share > 0 else "against", "Log odds": round(float(share), 2)}
+        for share, row in shares[:_MOST_INPUTS]
+    ]
+    text = "What spoke most for and against a real allele, compared with an ordinary candidate (integrated gradients)."
+    return Section(title, [*_unused(used), text], rows, picture(draw_pileup(sighting.tensor, of_tensor), title))
 
 
 def _image(bundle: Bundle, sighting: Sighting, image: np.ndarray, used: bool) -> Section:
     from somacall.models.attribution import image_attribution
+    from somacall.report.explain.pictures import draw_image
 
     gradient = image_attribution(bundle, sighting.allele.kind, image)
     tumor, normal = (half.sum(axis=(0, 1)) for half in np.array_split(np.abs(gradient), 2, axis=1))
     total = max(tumor.sum() + normal.sum(), 1e-12)
     rows = [
-        {"Channel": name, "Tumor": f"{one / total:.0%}", "Normal": f"{other / total:.0%}"}
+        {"What": name.capitalize(), "Tumor": f"{one / total:.0%}", "Normal": f"{other / total:.0%}"}
         for name, one, other in zip(images.CHANNELS, tumor, normal, strict=True)
     ]
-    text = "Guided backpropagation: where the image network's score is most sensitive, as shares of the whole."
+    text = "What the image network's score depends on most, as shares of the whole (guided backpropagation)."
     title = f"What the image network looked at: {sighting.allele}"
-    return Section(title, [*_unused(used), text], rows, [draw_image(image, gradient)])
+    return Section(title, [*_unused(used), text], rows, picture(draw_image(image, gradient), title))

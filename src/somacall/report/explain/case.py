@@ -12,8 +12,9 @@ from somacall.errors import InputError
 from somacall.evidence.layout import MAX_INDEL, REACH
 from somacall.models.bundle import Bundle, load_bundle
 from somacall.report.explain import reads
-from somacall.report.explain.question import Allele, Question
-from somacall.report.explain.recorded import Record, Run
+from somacall.report.explain.question import Question
+from somacall.report.explain.recorded import Run
+from somacall.report.records import Allele, Record
 from somacall.scan.plan import make_plan
 from somacall.scan.settings import ScanSettings
 

@@ -7,6 +7,7 @@ from html import escape
 from typing import Any
 
 from somacall.report import markup
+from somacall.report.reads import drawing
 
 _WIDTH = 120
 _STYLE = """
@@ -23,7 +24,7 @@ class Section:
     title: str
     text: Sequence[str] = ()
     rows: Sequence[dict[str, Any]] = ()
-    pictures: Sequence[bytes] = ()
+    picture: str = ""  # HTML
     folded: bool = False  # closed on the page, and left out of the text
 
 
@@ -47,14 +48,12 @@ class Explanation:
         parts += [f'<p class="note">{escape(note)}</p>' for note in self.notes]
         for section in self.sections:
             body = "".join(map(markup.paragraph, section.text)) + markup.table(section.rows)
-            body += "".join(markup.picture(png, section.title) for png in section.pictures)
+            body += section.picture
             if body:
                 parts.append(
                     markup.folded(section.title, body) if section.folded else f"<h2>{escape(section.title)}</h2>{body}"
                 )
-        head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width">'
-        head += f"<title>{escape(self.title)}</title><style>{markup.STYLE.read_text('utf-8')}{_STYLE}</style>"
-        return "\n".join(['<!doctype html><html lang="en">', f"<head>{head}</head><body>", *parts, "</body></html>\n"])
+        return markup.page(self.title, parts, [drawing.STYLE], _STYLE)
 
 
 def _aligned(rows: Sequence[dict[str, Any]]) -> list[str]:

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import pandas as pd
 
@@ -10,29 +9,7 @@ from somacall.errors import InputError
 from somacall.formats.alleles import normalize
 from somacall.formats.intervals import parse_region
 from somacall.formats.reference import Reference
-
-
-class Allele(NamedTuple):
-    chrom: str
-    pos: int
-    ref: str
-    alt: str
-
-    def __str__(self) -> str:
-        ref, alt = (f"{bases[:10]}...({len(bases)} bases)" if len(bases) > 24 else bases for bases in self[2:])
-        return f"{self.chrom}:{self.pos + 1} {ref}>{alt}"
-
-    @property
-    def kind(self) -> str:
-        return "snv" if len(self.ref) == len(self.alt) else "indel"
-
-    def holds(self, other: "Allele") -> bool:
-        """Whether this replacement makes the other substitution too, or takes the place of the other's bases."""
-        offset = other.pos - self.pos
-        inside = offset >= -(other.kind == "indel") and offset + len(other.ref) <= len(self.ref)
-        if self == other or not inside or self.ref[0] == self.alt[0] or len(self.ref + self.alt) == 2:
-            return False
-        return self.kind == "indel" or self.alt[offset : offset + len(other.alt)] == other.alt
+from somacall.report.records import Allele
 
 
 @dataclass(frozen=True)

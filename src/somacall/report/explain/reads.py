@@ -3,7 +3,7 @@
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -11,60 +11,40 @@ import pyarrow as pa
 import pysam
 from numpy.typing import NDArray
 
-from somacall.evidence import events
 from somacall.evidence.encoding import ImageShapes
-from somacall.evidence.fragments import Observations
-from somacall.evidence.layout import LETTERS, RANK
+from somacall.evidence.layout import LETTERS
 from somacall.evidence.loci import CandidateRule, spell
 from somacall.evidence.molecules import Copies
-from somacall.evidence.pile import Pile
 from somacall.evidence.primers import between_primers
 from somacall.formats.alignments import open_alignments
 from somacall.formats.intervals import inside
-from somacall.formats.records import DUPLEX_PARENT, DUPLICATE, FATES, FLAGGED, REVERSE, base_at, fate, query_at
-from somacall.formats.vcf import ALLELE
-from somacall.report.explain.question import Allele, Question
+from somacall.formats.records import DUPLEX_PARENT, DUPLICATE, FATES, FLAGGED, base_at, fate, query_at
+from somacall.report.explain.question import Question
+from somacall.report.reads.reopening import alleles_of, forcing, windows
+from somacall.report.reads.stacks import ROLES, Stacks, stacks_at
+from somacall.report.records import Allele
 from somacall.scan.alleles import suggested
 from somacall.scan.candidates import Batch
 from somacall.scan.plan import Plan
-from somacall.scan.reader import Reader, ScannedWindow
+from somacall.scan.reader import Reader
 from somacall.scan.samples import Sample
 
-ROLES = ("tumor", "normal")
-FLANK = 40  # bases drawn on each side
-UNCOVERED, SAME, DELETED, INSERTED, FIRST_BASE = range(5)  # a drawn cell; then A, C, G, T and N
 _ONE_READ = CandidateRule(1, 1, 0.0)
-_MOST_DRAWN = 30  # fragments of each allele
-
-
-@dataclass(frozen=True)
-class Stack:
-    """One sample's fragments at an allele."""
-
-    fragments: pd.DataFrame  # allele, haplotype, reverse, quality, mapq
-    drawn: pd.DataFrame  # an even choice of those
-    cells: NDArray[np.uint8]  # a row for each of `drawn`, centred on the first changed base
 
 
 @dataclass(frozen=True)
 class Sighting:
     allele: Allele
     table: pd.DataFrame  # its row of the candidates table, without scores
-    stacks: dict[str, Stack]
+    stacks: Stacks
     tensor: NDArray[np.uint8]
     image: NDArray[np.uint8] | None
-
-
-def _windows(plan: Plan) -> Iterator[ScannedWindow]:
-    with closing(Reader(plan)) as reader:
-        for task in plan.tasks():
-            yield from reader.windows(task)
 
 
 def discover(plan: Plan, question: Question) -> tuple[list[Allele], list[dict[str, int]]]:
     """Every allele that any read has on the position or could have there, and those too long to call."""
     alleles, oversized = [], []
-    for scanned in _windows(plan):
+    for scanned in windows(plan):
         window = scanned.alleles.window
         layout, loci = window.layout, suggested(window, _ONE_READ, window.bounds(), plan.targets.spans[window.contig])
         spelled, table = spell(loci, layout.bases), loci.table
@@ -78,55 +58,21 @@ def discover(plan: Plan, question: Question) -> tuple[list[Allele], list[dict[st
 def measure(plan: Plan, question: Question, alleles: Sequence[Allele], shapes: ImageShapes | None) -> list[Sighting]:
     """Those alleles that any read comes near; the position itself is among them, with the ALT N."""
     position = Allele(question.chrom, question.pos, "", "")
-    forced = pd.concat([plan.forced, pd.DataFrame([*alleles, position]).assign(hotspot=False)], ignore_index=True)
-    plan = replace(plan, settings=replace(plan.settings, genotype_only=True), forced=forced)
-    wanted = {*(allele[1:] for allele in alleles), (question.pos, question.base, "N")}
+    wanted = {*alleles, position._replace(ref=question.base, alt="N")}
     return [
-        _sighting(batch, row, shapes)
-        for scanned in _windows(plan)
+        _sighting(batch, row, allele, shapes)
+        for scanned in windows(forcing(plan, [*alleles, position]))
         for batch in scanned.batches
-        for row, allele in enumerate(zip(*(batch.columns[name].tolist() for name in ALLELE[1:]), strict=True))
+        for row, allele in enumerate(alleles_of(batch))
         if allele in wanted
     ]
 
 
-def _sighting(batch: Batch, row: int, shapes: ImageShapes | None) -> Sighting:
-    rows, window = np.array([row]), batch.window
+def _sighting(batch: Batch, row: int, allele: Allele, shapes: ImageShapes | None) -> Sighting:
+    rows = np.array([row])
+    image = batch.images(rows, getattr(shapes, allele.kind))[0] if shapes and batch.window.normal else None
     table = pa.table(batch.table(rows)).to_pandas()
-    allele = Allele(window.contig, int(table["pos"][0]), table["ref"][0], table["alt"][0])
-    samples = zip(ROLES, (window.tumor, window.normal), (batch.seen, batch.in_normal), strict=True)
-    centre = batch.loci.table[row]["pos"]
-    stacks = {role: _stack(pile, seen, row, centre) for role, pile, seen in samples if pile and seen}
-    image = batch.images(rows, getattr(shapes, allele.kind))[0] if shapes and window.normal else None
-    return Sighting(allele, table, stacks, batch.pileups(rows)[0], image)
-
-
-def _stack(pile: Pile, seen: Observations, row: int, centre: int) -> Stack:
-    shown = seen.rows[seen.first[row] : seen.last[row]]
-    reads = pile.reads[shown["read"]]
-    fragments = pd.DataFrame({name: shown[name] for name in ("allele", "haplotype", "quality", "read")})
-    fragments = fragments.assign(reverse=reads["flag"] & REVERSE != 0, mapq=reads["mapq"])
-    ordered = fragments.sort_values(["allele", "haplotype", "reverse", "read"])
-    alike = ordered.groupby("allele")
-    drawn = ordered[alike.cumcount() * _MOST_DRAWN % alike["read"].transform("size") < _MOST_DRAWN]
-    cells = np.zeros((len(drawn), 2 * FLANK + 1), np.uint8)
-    for line, read in zip(cells, pile.reads[drawn["read"].to_numpy()], strict=True):
-        _draw(pile, read, centre - FLANK, line)
-    return Stack(fragments, drawn, cells)
-
-
-def _draw(pile: Pile, read: np.void, first: int, line: NDArray[np.uint8]) -> None:
-    line[max(read["lo"] - first, 0) : max(read["hi"] - first, 0)] = SAME
-    own = pile.events[read["first_event"] : read["last_event"]]
-    near = (own["kind"] <= events.UNKNOWN) & (own["pos"] + own["removed"] > first) & (own["pos"] < first + len(line))
-    for event in own[near]:
-        start, removed, added = event["pos"] - first, event["removed"], event["added"]
-        if added == removed:
-            for offset in range(max(-start, 0), min(added, len(line) - start)):
-                line[start + offset] = FIRST_BASE + RANK[pile.pool[event["bases"] + offset]]
-            continue
-        mark = INSERTED if added > removed else DELETED
-        line[max(start, 0) : start + max(removed, 1)] = mark
+    return Sighting(allele, table, stacks_at(batch, row), batch.pileups(rows)[0], image)
 
 
 def _shown_by(read: pysam.AlignedSegment, pos: int) -> str:
@@ -147,7 +93,7 @@ def _base_in(copies: Copies, read: np.void, question: Question) -> str:
 def _copies_and_primers(plan: Plan, question: Question) -> Iterator[tuple[str, str, str]]:
     """The sample, the reason and the base of each read that passed the read rules and still does not count."""
     pos, primers = question.pos, plan.primers.spans.get(question.chrom) if plan.primers else None
-    for scanned in _windows(plan):
+    for scanned in windows(plan):
         window = scanned.alleles.window
         if not inside(window.true_spans(window.targets), [pos])[0]:
             continue

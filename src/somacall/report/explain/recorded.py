@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 import pandas as pd
 import pysam
@@ -17,41 +16,12 @@ from somacall.errors import InputError
 from somacall.formats.intervals import Intervals
 from somacall.formats.reference import Reference
 from somacall.models.bundle import load_bundle
-from somacall.report.explain.question import Allele
 from somacall.report.found import Output, find_outputs
+from somacall.report.records import Allele, Record, index_of, read_records
 from somacall.scan.plan import make_plan
 from somacall.scan.run import scan
 from somacall.scan.settings import ScanSettings
 from somacall.store.evidence import Evidence, content_of
-
-
-@dataclass(frozen=True)
-class Record:
-    allele: Allele
-    qual: float
-    filters: list[str]  # empty if it passes
-    info: dict[str, str]  # as written; "" for a flag
-    counts: list[tuple[int, int]]  # the allele's fragments and the depth: in the tumor, then in any normal
-
-    @property
-    def reasons(self) -> dict[str, list[str]]:
-        """By filter, why it fired."""
-        found: dict[str, list[str]] = {}
-        for name, _, reason in (item.partition(":") for item in self.info.get("REASONS", "").split(",") if item):
-            found.setdefault(name, []).append(reason.replace("_", " "))
-        return found
-
-    @classmethod
-    def parse(cls, line: str) -> "Record":
-        chrom, pos, _, ref, alt, qual, filters, info, keys, *columns = line.split("\t")
-        samples = [dict(zip(keys.split(":"), column.split(":"), strict=True)) for column in columns]
-        return cls(
-            Allele(chrom, int(pos) - 1, ref, alt),
-            float(qual),
-            [name for name in filters.split(";") if name != "PASS"],
-            {key: unquote(value) for key, _, value in (field.partition("=") for field in info.split(";"))},
-            [(int(sample["AD"].split(",")[1]), int(sample["DP"])) for sample in samples],
-        )
 
 
 @dataclass(frozen=True)
@@ -75,9 +45,7 @@ class Run:
         return Intervals.of(table["chrom"], table["start"], table["end"])
 
     def records(self, chrom: str, start: int, end: int) -> list[Record]:
-        vcf = self.output.beside("vcf.gz")
-        with pysam.TabixFile(str(vcf), index=str(_index_of(vcf)), encoding="utf-8") as file:
-            return list(map(Record.parse, file.fetch(chrom, max(start, 0), end))) if chrom in file.contigs else []
+        return read_records(self.output.beside("vcf.gz"), chrom, start, end)
 
     def stored(self, allele: Allele) -> pd.DataFrame:
         """The allele's row among the evidence's candidates, or no row."""
@@ -93,10 +61,6 @@ class Run:
         )
 
 
-def _index_of(vcf: Path) -> Path | None:
-    return next((path for path in (Path(f"{vcf}.tbi"), Path(f"{vcf}.csi")) if path.is_file()), None)
-
-
 def open_run(results: Path, sample: str | None, evidence: Sequence[Path], reference: Reference) -> Run:
     outputs = find_outputs([results])["calls"]
     chosen = [output for output in outputs if sample in (None, output.content["sample"])]
@@ -106,7 +70,7 @@ def open_run(results: Path, sample: str | None, evidence: Sequence[Path], refere
         raise InputError(results, f"it holds the results of {held}", remedy)
     output = chosen[0]
     vcf = output.beside("vcf.gz")
-    if not (vcf.is_file() and _index_of(vcf) and output.beside("targets.tsv").is_file()):
+    if not (vcf.is_file() and index_of(vcf) and output.beside("targets.tsv").is_file()):
         raise InputError(output.path.parent, "the VCF, its index or the targets are missing", "Copy the folder whole")
     with pysam.VariantFile(str(vcf)) as file:
         if {name: contig.length for name, contig in file.header.contigs.items()} != reference.lengths:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from somacall.classify.fields import INFO
 from somacall.classify.filters import FILTERS, Check, Filter
@@ -12,29 +13,19 @@ from somacall.evidence.encoding import FEATURES
 from somacall.evidence.fragments import ALT, DISPUTED, FOREIGN, OTHER, REF
 from somacall.models.final import SCORES
 from somacall.presets import ASSAYS, PLATFORMS
+from somacall.report.explain import wording
 from somacall.report.explain.answer import outcome, support
 from somacall.report.explain.case import SCORE_FIELDS, Case, Finding
 from somacall.report.explain.page import Section
-from somacall.report.explain.pictures import draw_reads
 from somacall.report.explain.reads import Sighting
-from somacall.report.explain.recorded import Record
+from somacall.report.reads.drawing import draw_reads, legend
+from somacall.report.records import Record
 from somacall.verdict.grid import amount
 
 _MOST_ALLELES = 12
 _SHOWING = {ALT: "the allele", REF: "the reference", OTHER: "another allele", DISPUTED: "the allele, on one mate only"}
 _HAPLOTYPES = {1: "Haplotype 1", 2: "Haplotype 2", FOREIGN: "Neither", 0: "Unphased"}
 _FIELDS = {field.name: field for field in INFO}
-_READ_FIELDS = (
-    "REASONS",
-    "RAW_QUAL",
-    "COUNT_QUAL",
-    "ERRORS",
-    "QD",
-    "FS",
-    "MQ",
-    "MQRankSum",
-    *SCORE_FIELDS.values(),
-)  # these say nothing of origin
 
 
 def alleles(case: Case) -> Section:
@@ -47,11 +38,12 @@ def alleles(case: Case) -> Section:
 
 def fragments(sighting: Sighting, title: str) -> Section:
     rows = []
-    for role, stack in sighting.stacks.items():
+    for role, stack in sighting.stacks.by_role.items():
+        every = pd.DataFrame(stack.fragments)
         for code, showing in _SHOWING.items():
-            alike = stack.fragments[stack.fragments["allele"] == code]
+            alike = every[every["allele"] == code]
             if len(alike) or code == REF or (code == ALT and sighting.allele.alt != "N"):
-                phased = _HAPLOTYPES.items() if stack.fragments["haplotype"].any() else ()
+                phased = _HAPLOTYPES.items() if every["haplotype"].any() else ()
                 rows.append(
                     {"Sample": role, "Showing": showing, "Fragments": len(alike)}
                     | {"Forward": (~alike["reverse"]).sum(), "Reverse": alike["reverse"].sum()}
@@ -59,7 +51,7 @@ def fragments(sighting: Sighting, title: str) -> Section:
                     | {"Base quality": round(alike["quality"].mean(), 1), "MAPQ": round(alike["mapq"].mean(), 1)}
                 )
     text = "Overlapping mates are one fragment, so a genome browser may show more. Qualities are means."
-    return Section(title, [text], rows, draw_reads(sighting, _SHOWING))
+    return Section(title, [text], rows, draw_reads(sighting.stacks, title) + legend())
 
 
 def left_out(case: Case) -> Section:
@@ -82,27 +74,33 @@ def scores(case: Case, finding: Finding) -> Section:
         return {"Score": name, "Value": value, "At least": least, "Meaning": meaning}
 
     rows = [
-        row("depth", depth, rule["min_depth"], "Fragments that cover the site"),
-        row("count", alt, rule["min_alt"], "Fragments with the allele"),
-        row("fraction", alt / max(depth, 1), None if driver else rule["min_fraction"], share),
+        row("Depth", depth, rule["min_depth"], "Fragments that cover the site"),
+        row("Supporting fragments", alt, rule["min_alt"], "Fragments with the allele"),
+        row("VAF", alt / max(depth, 1), None if driver else rule["min_fraction"], share),
     ]
     if record and "ERRORS" in record.info:
-        rows.insert(2, row("expected errors", float(record.info["ERRORS"]), None, _FIELDS["ERRORS"].meaning))
+        rows.insert(2, row("Expected errors", float(record.info["ERRORS"]), None, _FIELDS["ERRORS"].meaning))
     if finding.candidate:
         if record and "COUNT_QUAL" in record.info:
-            rows.append(row("by counts", float(record.info["COUNT_QUAL"]), None, _FIELDS["COUNT_QUAL"].meaning))
+            rows.append(
+                row("QUAL by counts alone", float(record.info["COUNT_QUAL"]), None, _FIELDS["COUNT_QUAL"].meaning)
+            )
         meanings = {name: _FIELDS[key].meaning for name, key in SCORE_FIELDS.items()}
         meanings["screen"] = "The probability of being real that decides if the networks run"
         meanings["pileup"] = "The affirmative and negational networks, joined by Bayes"
         floor = {"screen": case.bundle.card["floors"][finding.allele.kind]} if case.has_own_model else {}
         stored = {name: finding.score(name) for name in SCORES}
         rows += [
-            row(name, value, floor.get(name), meanings[name]) for name, value in stored.items() if value is not None
+            row(wording.SCORES[name], value, floor.get(name), meanings[name])
+            for name, value in stored.items()
+            if value is not None
         ]
         if record and stored["affirmative"] is None:
             text.append("The screen, the normal or the resource settled it without the networks and the forest.")
         if record and "RAW_QUAL" in record.info:
-            rows.append(row("uncalibrated", float(record.info["RAW_QUAL"]), None, _FIELDS["RAW_QUAL"].meaning))
+            rows.append(
+                row("QUAL before calibration", float(record.info["RAW_QUAL"]), None, _FIELDS["RAW_QUAL"].meaning)
+            )
         if record:
             rows.append(row("QUAL", record.qual, rule["min_qual"], "Phred-scaled chance that it is not real"))
     return Section(f"Scores of {finding.allele}", text, rows)
@@ -140,40 +138,48 @@ def filters(case: Case, finding: Finding, record: Record) -> Section:
 
 def _expected(case: Case, record: Record) -> Iterator[tuple[str, Any, str]]:
     purity, allele = case.run.summary["purity"], record.allele
-    yield "purity", purity or "unknown", case.run.summary["purity_note"] or "Share of tumor cells in the sample"
+    yield "Purity", purity or "unknown", case.run.summary["purity_note"] or "Share of tumor cells in the sample"
     segments = case.run.rows_at("segments.tsv", allele.chrom, allele.pos, first=1)
     for segment in segments.dropna(subset=["major", "minor"]).itertuples() if purity and len(segments) else ():
         total = max(float(amount(purity, segment.major + segment.minor)), 1e-9)
         germline = " or ".join(
             dict.fromkeys(f"{amount(purity, n, 1) / total:.2f}" for n in (segment.minor, segment.major))
         )
-        yield "copies", f"{segment.major:g} + {segment.minor:g}", "Of each haplotype here, in the tumor cells"
-        yield "if germline", germline, "Expected fraction of a heterozygous allele, where normal cells have two copies"
-        yield "if somatic", f"{purity / total:.2f}", "Expected fraction of a mutation on one copy in every tumor cell"
+        yield "Copies", f"{segment.major:g} + {segment.minor:g}", "Of each haplotype here, in the tumor cells"
+        yield (
+            "VAF if germline",
+            germline,
+            "Expected fraction of a heterozygous allele, where normal cells have two copies",
+        )
+        yield (
+            "VAF if somatic",
+            f"{purity / total:.2f}",
+            "Expected fraction of a mutation on one copy in every tumor cell",
+        )
 
 
 def origin(case: Case, finding: Finding, record: Record) -> Section:
     rows: list[tuple[str, Any, str]] = [
-        (role, support(*counts), f"The allele in the {role}")
+        (role.capitalize(), support(*counts), f"The allele in the {role}")
         for role, counts in zip(("tumor", "normal"), record.counts, strict=False)
     ]
     rows += [
-        (name, record.info[name] or "yes", field.meaning)
-        for name, field in _FIELDS.items()
-        if name in record.info and name not in _READ_FIELDS
+        (words, record.info[name] or "yes", _FIELDS[name].meaning)
+        for name, words in wording.FIELDS.items()
+        if name in record.info
     ]
     files = case.run.summary["files"]
     if lists := [name for name in (files.get("germline_resource"), *files["pon"], *files["pon_positions"]) if name]:
         listed = "GERMLINE_RESOURCE" in record.info or "PON" in record.info
-        rows.append(("listed", listed, f"In {', '.join(lists)}"))
+        rows.append(("Listed", listed, f"In {', '.join(lists)}"))
     text = ["The posterior is worked out only for alleles that pass as real."] * ("PSOM" not in record.info)
     named = [dict(zip(("Evidence", "Value", "Meaning"), row, strict=True)) for row in (*rows, *_expected(case, record))]
     return Section(f"Germline or somatic: {finding.allele}", text, named)
 
 
 def features(finding: Finding) -> Section:
-    rows = [{"Feature": f.name, "Value": finding[f.name], "Meaning": f.meaning} for f in FEATURES]
-    return Section(f"Every feature of {finding.allele}", rows=rows, folded=True)
+    rows = [wording.feature_row(feature.name, finding[feature.name]) for feature in FEATURES]
+    return Section(f"Everything measured of {finding.allele}", rows=rows, folded=True)
 
 
 def power(case: Case) -> Section:

@@ -1,0 +1,1 @@
+"""Pictures of the reads at an allele, for the case page and for `explain`."""

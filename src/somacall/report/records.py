@@ -1,0 +1,72 @@
+"""A run's alleles and VCF records, as the pages read and name them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote
+
+import pysam
+
+
+def shortened(bases: str) -> str:
+    return f"{bases[:10]}...({len(bases)} bases)" if len(bases) > 24 else bases
+
+
+class Allele(NamedTuple):
+    chrom: str
+    pos: int
+    ref: str
+    alt: str
+
+    def __str__(self) -> str:
+        return f"{self.chrom}:{self.pos + 1} {shortened(self.ref)}>{shortened(self.alt)}"
+
+    @property
+    def kind(self) -> str:
+        return "snv" if len(self.ref) == len(self.alt) else "indel"
+
+    def holds(self, other: "Allele") -> bool:
+        """Whether this replacement makes the other substitution too, or takes the place of the other's bases."""
+        offset = other.pos - self.pos
+        inside = offset >= -(other.kind == "indel") and offset + len(other.ref) <= len(self.ref)
+        if self == other or not inside or self.ref[0] == self.alt[0] or len(self.ref + self.alt) == 2:
+            return False
+        return self.kind == "indel" or self.alt[offset : offset + len(other.alt)] == other.alt
+
+
+@dataclass(frozen=True)
+class Record:
+    allele: Allele
+    qual: float
+    filters: list[str]  # empty if it passes
+    info: dict[str, str]  # as written; "" for a flag
+    counts: list[tuple[int, int]]  # the allele's fragments and the depth: in the tumor, then in any normal
+
+    @property
+    def reasons(self) -> dict[str, list[str]]:
+        """By filter, why it fired."""
+        found: dict[str, list[str]] = {}
+        for name, _, reason in (item.partition(":") for item in self.info.get("REASONS", "").split(",") if item):
+            found.setdefault(name, []).append(reason.replace("_", " "))
+        return found
+
+    @classmethod
+    def parse(cls, line: str) -> "Record":
+        chrom, pos, _, ref, alt, qual, filters, info, keys, *columns = line.split("\t")
+        samples = [dict(zip(keys.split(":"), column.split(":"), strict=True)) for column in columns]
+        return cls(
+            Allele(chrom, int(pos) - 1, ref, alt),
+            float(qual),
+            [name for name in filters.split(";") if name != "PASS"],
+            {key: unquote(value) for key, _, value in (field.partition("=") for field in info.split(";"))},
+            [(int(sample["AD"].split(",")[1]), int(sample["DP"])) for sample in samples],
+        )
+
+
+def index_of(vcf: Path) -> Path | None:
+    return next((path for path in (Path(f"{vcf}.tbi"), Path(f"{vcf}.csi")) if path.is_file()), None)
+
+
+def read_records(vcf: Path, chrom: str, start: int, end: int) -> list[Record]:
+    with pysam.TabixFile(str(vcf), index=str(index_of(vcf)), encoding="utf-8") as file:
+        return list(map(Record.parse, file.fetch(chrom, max(start, 0), end))) if chrom in file.contigs else []
