@@ -68,6 +68,25 @@ def test_a_run_is_reported_offline_with_names_as_typed(called, tmp_path, monkeyp
         assert (tmp_path / f"out/multiqc_report_data/somacall_calls_{plot}_plot.txt").is_file()
 
 
+def test_each_case_has_its_headline_and_a_link_to_its_page(called, tmp_path):
+    folder, header = tmp_path / "results/P #1", "gene\tcopy_number_status\n"
+    found = {
+        "annotation": {"file": "genes.gtf"}, "coding_tmb": 12.34, "msi": {"state": "unstable"},
+        "copy_number": {"amplified": ["<b>ERBB2"], "deleted": [], "note": None},
+    }  # fmt: skip
+    copy_sample(called, folder, "P #1", **found)
+    (folder / "P #1.genes.tsv").write_text(f"{header}<b>ERBB2\tamplified\n")
+    (folder / "P #1.case.html").touch()
+    copy_sample(called, tmp_path / "results", "plain")
+    page, table = report(tmp_path)
+    cells = ["&lt;i&gt;hot&lt;/i&gt;", "12.3", "unstable", "&lt;b&gt;ERBB2", "none found"]
+    assert "</td><td>".join([*cells, '<a href="../results/P%20%231/P%20%231.case.html">']) in page
+    assert "</td><td>".join([cells[0], *["not assessed"] * 4, "none"]) in page
+    assert (table["P #1"]["coding_tmb"], table["P #1"]["msi"], table["plain"]["msi"]) == ("12.34", "unstable", "n/a")
+    run("report", "--results", folder, "--sample-folders", "../samples", "--outdir", tmp_path / "out")
+    assert 'href="../samples/P%20%231/P%20%231.case.html"' in (tmp_path / "out/multiqc_report.html").read_text()
+
+
 def test_the_errors_that_were_found_are_reported(tmp_path):
     sample = ["--length", 30_000, "--contigs", 1, "--depth", 100, "--formalin", 0.01, "--motif-error", 0.1]
     run("simulate", *sample, "--threads", 1, "--outdir", tmp_path)

@@ -1,1 +1,1 @@
-"""MultiQC reports and explanations."""
+"""Case pages, MultiQC reports and explanations."""

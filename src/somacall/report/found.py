@@ -24,7 +24,10 @@ KINDS = {
     "refilter": ("refilter_summary.json", {"cutoffs", "samples"}),
 }
 _PREDICTIONS = "predictions.tsv"
-_TEXT_COLUMNS = ("chrom", "ref", "alt", "name", "filter", "record", "gene", "query")
+_TEXT_COLUMNS = (
+    "chrom", "ref", "alt", "name", "filter", "record", "gene", "query", "transcript", "consequence", "impact", "exon",
+    "hgvs_c", "hgvs_p", "protein_change", "driver", "state", "copy_number_status",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)

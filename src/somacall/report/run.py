@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
+from os.path import relpath
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,7 @@ from somacall import __version__
 from somacall.errors import InputError, SomacallError
 from somacall.formats.outputs import staged
 from somacall.report import analyses
+from somacall.report.case.result import PAGE
 from somacall.report.chapter import Chapter
 from somacall.report.found import Output, find_outputs, read_output
 from somacall.report.markup import STYLE
@@ -66,7 +69,15 @@ def _add_run(manifest: dict[str, Any], samples: Sequence[Output]) -> None:
     chapter.table("Settings", "", ({"Parameter": key, "Value": value} for key, value in settings if value is not None))
 
 
-def write_report(folders: Sequence[Path], manifest_path: Path | None, outdir: Path) -> Path:
+def _link(outdir: Path, sample_folders: Path | None, sample: Output) -> str:
+    """Relative, so that the report and the results can be moved together."""
+    page = sample.beside(PAGE)
+    return str(sample_folders / sample.content["sample"] / page.name) if sample_folders else relpath(page, outdir)
+
+
+def write_report(
+    folders: Sequence[Path], manifest_path: Path | None, outdir: Path, sample_folders: Path | None = None
+) -> Path:
     """Write the report and its data folder; give the report's path."""
     manifest, found = _read_manifest(manifest_path), find_outputs(folders)
     if not manifest_path and not any(found.values()):
@@ -77,7 +88,7 @@ def write_report(folders: Sequence[Path], manifest_path: Path | None, outdir: Pa
     samples = [sample for sample in found["calls"] if sample.content["sample"] not in failed]
     multiqc.reset()
     update_config(cfg=multiqc.ClConfig(**_SETTINGS))
-    add_samples(samples, failed)
+    add_samples(samples, failed, partial(_link, outdir, sample_folders))
     analyses.add_purity(found["purity"])
     analyses.add_models(found["model"])
     analyses.add_comparisons(found["comparison"])

@@ -1,16 +1,17 @@
 """The report's chapters on called samples: what was found, and what could have been missed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import pandas as pd
 
 from somacall.classify.thresholds import NOT_FOUND_POWER, WELL_POWERED
 from somacall.report import markup
+from somacall.report.case.result import PAGE, Result
 from somacall.report.chapter import Chapter, pictures
 from somacall.report.found import Output
 
-_WEAKEST_TARGETS = 25
+_WEAKEST_TARGETS, _MOST_NAMED = 25, 8
 _SPECTRUM_COLORS = ("#1ebff0", "#050708", "#e62725", "#cbcacb", "#a1cf64", "#edc8c5")  # COSMIC's, by convention
 _FUNNEL_COLORS = (
     "#15803d", "#cbd5e1", "#94a3b8", "#fde68a", "#f59e0b", "#fdba74", "#ea580c", "#fca5a5", "#b91c1c",
@@ -35,6 +36,10 @@ _OVERVIEW = {
     "tmb": _column(
         "Burden", "TMB: somatic calls per assessed Mb; n/a under 0.5 Mb or if QC fails", 1, "Greens", suffix="/Mb"
     ),
+    "coding_tmb": _column(
+        "Coding TMB", "Non-synonymous calls from 5% VAF per coding Mb; needs --annotation", 1, "Greens", suffix="/Mb"
+    ),
+    "msi": {"title": "MSI", "description": "Microsatellite state; n/a with too few usable sites", "scale": False},
     "contamination": _column("Contam.", "Share of the reads that are another person's", 1, "Reds", suffix="%", max=10),
     "callable": _column("Callable", "Share of the targeted bases that were assessed", 1, "Blues", suffix="%", max=100),
     "power": _column("Power", "Chance of calling a clonal SNV, over the targets", 2, "RdYlGn", max=1),
@@ -45,7 +50,11 @@ def _overview(summary: dict[str, Any]) -> dict[str, Any]:
     settings, contamination = summary["settings"], summary["contamination"]
     return {
         **{name: summary[name] for name in ("depth", "normal_depth")},
-        **{name: "n/a" if summary[name] is None else summary[name] for name in ("purity", "ploidy", "tmb")},
+        **{
+            name: "n/a" if summary.get(name) is None else summary[name]
+            for name in ("purity", "ploidy", "tmb", "coding_tmb")
+        },
+        "msi": (summary.get("msi") or {}).get("state") or "n/a",
         **{name: summary["calls"][name] for name in ("pass", "undecided")},
         "qc": summary["qc"]["state"],
         "result": summary["result"].replace("_", " "),
@@ -56,8 +65,23 @@ def _overview(summary: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def add_samples(samples: Sequence[Output], failed: dict[str, str]) -> None:
-    """`failed` gives the reason for each sample that has no result."""
+def _case(sample: Output, link: Callable[[Output], str]) -> dict[str, Any]:
+    result = Result(sample)
+    headline = result.headline(_MOST_NAMED)
+    return {
+        "Sample": sample.name,
+        "QC": sample.content["qc"]["state"],
+        "Drivers": headline["drivers"],
+        "Coding TMB": "not assessed" if headline["coding_tmb"] is None else f"{headline['coding_tmb']:,.1f}",
+        "MSI": headline["msi"],
+        "Amplified": headline["amplified"],
+        "Deleted": headline["deleted"],
+        "Page": markup.Link(result.file(PAGE), link(sample)) if result.has(PAGE) else "none",
+    }
+
+
+def add_samples(samples: Sequence[Output], failed: dict[str, str], link: Callable[[Output], str]) -> None:
+    """`failed` gives the reason for each sample that has no result, and `link` the path to a sample's own page."""
     chapter = Chapter("Samples")
     rows = {name: {"qc": "fail", "result": "no result"} for name in failed}
     chapter.overview(rows | {sample.name: _overview(sample.content) for sample in samples}, _OVERVIEW)
@@ -67,6 +91,8 @@ def add_samples(samples: Sequence[Output], failed: dict[str, str]) -> None:
         ({"Sample": name, "Reason": reason} for name, reason in failed.items()),
     )
     if samples:
+        cases = (_case(sample, link) for sample in samples)
+        chapter.table("Cases", "The headline of each case. Its own page has the rest; TMB is per Mb.", cases)
         findings = (
             {"Sample": sample.name, "State": finding["state"], "Reason": finding["reason"]}
             for sample in samples

@@ -1,0 +1,1 @@
+"""One patient's page, made from the result files."""

@@ -1,0 +1,143 @@
+"""A sample's result files, and the headline that the page, the report and the command line share."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from somacall.report.found import Output
+from somacall.report.records import Allele
+
+PAGE = "case.html"
+NO_ANNOTATION = "the run had no --annotation"
+_TOO_OLD = "an earlier release wrote this result"
+_IMPACTS = ("HIGH", "MODERATE", "LOW", "MODIFIER")
+_NAMES = (
+    "gene",
+    "transcript",
+    "consequence",
+    "impact",
+    "exon",
+    "hgvs_c",
+    "hgvs_p",
+    "protein_change",
+    "driver",
+    "state",
+)
+_NUMBERS = ("pos", "qual", "vaf", "alt_count", "depth", "normal_alt_count", "normal_depth", "p_somatic")
+
+
+def allele_of(row: Any) -> Allele:
+    """That of a row of variants.tsv or hotspots.tsv."""
+    return Allele(row.chrom, int(row.pos) - 1, row.ref, row.alt)
+
+
+def gene_of(hotspot_names: pd.Series) -> pd.Series:
+    """A hotspot's name begins with its gene, as in KRAS G12C."""
+    return hotspot_names.str.extract(r"(\S+)", expand=False)
+
+
+def listed(names: list[str], most: int) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
+@dataclass(frozen=True)
+class Result:
+    output: Output
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return self.output.content
+
+    def file(self, suffix: str) -> str:
+        return self.output.beside(suffix).name
+
+    def has(self, suffix: str) -> bool:
+        return self.output.beside(suffix).is_file()
+
+    @cached_property
+    def hotspots(self) -> pd.DataFrame:
+        table = self.output.table("hotspots.tsv")
+        return table.fillna({name: "" for name in ("ref", "alt", "name", "filter", "record") if name in table})
+
+    @cached_property
+    def genes(self) -> pd.DataFrame:
+        return self.output.table("genes.tsv")
+
+    @cached_property
+    def driver_genes(self) -> set[str]:
+        """Those with a hotspot. They come first wherever a list may be cut."""
+        return set(gene_of(self.hotspots["name"])) if len(self.hotspots) else set()
+
+    @cached_property
+    def variants(self) -> pd.DataFrame:
+        """The PASS records: drivers, then genes with a hotspot, then by impact and VAF.
+
+        Without variants.tsv only the called hotspots are known.
+        """
+        table = self.output.table("variants.tsv")
+        if not self.has("variants.tsv") and len(self.hotspots):
+            called = self.hotspots[self.hotspots["status"] == "called"]
+            table = called.assign(driver=called["name"], vaf=called["alt_count"] / called["depth"])
+        text = dict.fromkeys(("chrom", "ref", "alt", *_NAMES), "")
+        table = table.reindex(columns=[*text, *_NUMBERS]).astype(dict.fromkeys(text, "str")).fillna(text)
+        keys = {
+            "no_driver": table["driver"] == "",
+            "other_gene": ~table["gene"].isin(self.driver_genes),
+            "impact": table["impact"].map({impact: rank for rank, impact in enumerate(_IMPACTS)}),
+            "rarity": -table["vaf"],
+        }
+        return table.loc[pd.DataFrame(keys).sort_values(list(keys)).index]
+
+    @property
+    def annotated(self) -> bool:
+        return bool(self.summary.get("annotation"))
+
+    @property
+    def drivers(self) -> pd.DataFrame:
+        return self.variants[self.variants["driver"] != ""]
+
+    @property
+    def others(self) -> pd.DataFrame:
+        """The other variants that change a protein or its splicing; all others if there is no annotation."""
+        table = self.variants[self.variants["driver"] == ""]
+        return table[table["impact"].isin(_IMPACTS[:2])] if self.annotated else table
+
+    def driver_names(self) -> list[str]:
+        return list(dict.fromkeys(self.drivers["driver"]))
+
+    def why_missing(self, key: str) -> str:
+        """Why the summary lacks a part that needs gene annotation."""
+        return NO_ANNOTATION if key in self.summary or "annotation" in self.summary else _TOO_OLD
+
+    def copy_number_gap(self) -> str | None:
+        """Why no gene has a copy number, if none has."""
+        account = self.summary.get("copy_number")
+        if not self.annotated or not account:
+            return self.why_missing("copy_number")
+        if len(self.genes) and (self.genes["copy_number_status"] != "unknown").any():
+            return None
+        return None if account["amplified"] or account["deleted"] else account["note"] or "no gene could be assessed"
+
+    def changed_genes(self, status: str, most: int) -> str:
+        """The `amplified` or the `deleted` genes."""
+        if self.copy_number_gap():
+            return "not assessed"
+        genes = sorted(self.summary["copy_number"][status], key=lambda gene: gene not in self.driver_genes)
+        return listed(genes, most) or "none found"
+
+    @property
+    def msi(self) -> dict[str, Any]:
+        return self.summary.get("msi") or {"state": None, "score": None, "sites": None, "note": _TOO_OLD}
+
+    def headline(self, most: int) -> dict[str, Any]:
+        """Each list names at most so many. What was not assessed never reads as absent."""
+        assessed = self.summary["result"] != "not_assessed" and (self.has("variants.tsv") or self.has("hotspots.tsv"))
+        return {
+            "drivers": listed(self.driver_names(), most) or ("none called" if assessed else "not assessed"),
+            "coding_tmb": self.summary.get("coding_tmb"),
+            "msi": self.msi["state"] or "not assessed",
+            "amplified": self.changed_genes("amplified", most),
+            "deleted": self.changed_genes("deleted", most),
+        }
