@@ -118,7 +118,9 @@ def classify(
     thin = thin_normal(evidence, bins, callable_)
     gaps, skipped = _gaps(calls, traits, callable_, thin), evidence.scan.get("skipped_contigs", {})
     sample = Sample(detection, reference.lengths, *tumor, _kept(calls), gaps, skipped, evidence.intervals("too_deep"))
-    power = detection_power(sample, bins, callable_, targets, count_hotspots(drivers.hotspots, scored, calls), context)
+    depths = evidence.read("depths") if evidence.has("depths") else bins
+    counted = count_hotspots(drivers.hotspots, scored, calls)
+    power = detection_power(sample, depths, callable_, targets, counted, context, evidence.target_rows())
     hotspots = with_status(power.hotspots, targets, rule.min_depth)
 
     calls = DECISIONS.of(_as_given(calls, forced))

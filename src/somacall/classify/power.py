@@ -16,7 +16,7 @@ from somacall.classify.detection import Detection, Floats, detection_limit, enou
 from somacall.classify.thresholds import ASSUMED_PURITY, LOW_POWER, WELL_POWERED
 from somacall.evidence.coverage import BIN
 from somacall.formats.alleles import kinds_of
-from somacall.formats.intervals import NO_SPANS, Intervals, merge_spans
+from somacall.formats.intervals import NO_SPANS, Intervals, Spans, cut_at, inside, merge_spans
 from somacall.formats.tsv import write_tsv
 from somacall.verdict.depth import nearest_before
 from somacall.verdict.grid import amount
@@ -76,9 +76,11 @@ class Sample:
 @dataclass(frozen=True)
 class Power:
     hotspots: pd.DataFrame  # the given table, with clonal_fraction, power and detection_limit
-    targets: pd.DataFrame  # chrom, start, end, assessed, depth, snv_power, indel_power, detection_limit
+    # chrom, start, end, assessed, depth, snv_power, indel_power, detection_limit, name, lowest_depth
+    targets: pd.DataFrame
     unassessed: pd.DataFrame  # chrom, start, end, reason
     summary: dict[str, Any]
+    well_powered: Intervals  # for SNVs
 
     def write(self, folder: Path, sample: str) -> None:
         """Write SAMPLE.targets.tsv and SAMPLE.unassessed.bed."""
@@ -98,41 +100,44 @@ def kept_as_somatic(origin: pd.DataFrame) -> float:
 
 def detection_power(
     sample: Sample,
-    bins: pd.DataFrame,
+    depths: pd.DataFrame,
     callable_: Intervals,
     targets: Intervals,
     hotspots: pd.DataFrame,
     context: LocalRecall | None = None,
+    rows: pd.DataFrame | None = None,
 ) -> Power:
-    """`bins` is scan's table; `hotspots` needs chrom, pos, ref, alt and depth."""
-    spans = _on_axis(targets, sample)
-    plain = callable_
-    for gap in sample.gaps:
-        plain = plain.subtract(gap.where)
-    parts = [
-        _pieces(_on_axis(part.where.intersect(targets), sample), spans).assign(kept=part.kept, gap=bool(part.reason))
-        for part in (Gap("", plain, sample.kept), *sample.gaps)
-    ]
-    pieces = pd.concat(parts, ignore_index=True)
-    pieces["depth"] = _depths(sample, bins, _on_axis(callable_, sample), pieces["cell"].to_numpy())
-    table = _as_rows(spans, sample)
-    size, length = pieces["end"] - pieces["start"], spans[:, 1] - spans[:, 0]
+    """`depths` is scan's table of that name, or its `bins`; `hotspots` needs chrom, pos, ref, alt and depth.
 
-    def per_target(values: Any) -> Floats:
-        return np.bincount(pieces["target"], size * values, len(spans)) / length
+    `rows` are those of the BED, which may touch or overlap.
+    """
+    rows = targets.rows() if rows is None else rows
+    row_spans = np.column_stack([sample.places(rows, "start"), sample.places(rows, "end")])
+    spans = cut_at(_on_axis(targets, sample), row_spans.ravel())
+    pieces = _pieces(sample, spans, callable_.intersect(targets))
+    pieces = pieces.assign(**_depths(sample, depths, _on_axis(callable_, sample), pieces))
+    size, span = pieces["end"] - pieces["start"], np.searchsorted(spans[:, 0], pieces["start"], "right") - 1
+    bounds = np.searchsorted(pieces["start"], row_spans).ravel()
 
-    table["assessed"], table["depth"] = per_target(~pieces["gap"] | (pieces["kept"] > 0)), per_target(pieces["depth"])
+    def over_rows(combine: np.ufunc, values: Any) -> Floats:
+        return combine.reduceat(np.append(values, 0), bounds)[::2]
+
+    def mean(values: Any) -> Floats:
+        return over_rows(np.add, size * values) / np.diff(row_spans)[:, 0]
+
+    table = rows[["chrom", "start", "end"]].assign(assessed=mean(pieces["assessed"]), depth=mean(pieces["depth"]))
     fraction = sample.clonal_fraction(pieces["start"].to_numpy())
     for kind, acceptance in sample.detection.usual.items():
-        ceiling = np.full(len(table), acceptance.ceiling)
+        ceiling = np.full(len(spans), acceptance.ceiling)
         if context:
-            ceiling = _where_known(context.of_targets(table, kind), ceiling)
+            ceiling = _where_known(context.of_targets(_as_rows(spans, sample), kind), ceiling)
         pieces[kind] = enough_reads(pieces["depth"].to_numpy(), fraction, sample.detection.rule, acceptance)
-        pieces[kind] *= pieces["kept"] * ceiling[pieces["target"]]
-        table[f"{kind}_power"] = per_target(pieces[kind])
+        pieces[kind] *= pieces["kept"] * ceiling[span]
+        table[f"{kind}_power"] = mean(pieces[kind])
     table["detection_limit"] = detection_limit(table["depth"], sample.detection.rule, sample.detection.usual["snv"])
+    table["name"], table["lowest_depth"] = rows["name"], pd.array(over_rows(np.minimum, pieces["lowest"]), "Int64")
     # A purity that was only assumed is no ground to disown a region.
-    weak = pieces[(pieces["snv"] < LOW_POWER) & ~pieces["gap"] & bool(sample.purity)]
+    weak = pieces[(pieces["snv"] < LOW_POWER) & pieces["plain"] & bool(sample.purity)]
     gaps = {
         "low_depth": _on_axis(targets.subtract(callable_).subtract(sample.too_deep), sample),
         "too_deep": _on_axis(sample.too_deep, sample),
@@ -142,17 +147,20 @@ def detection_power(
         gaps[gap.reason] = merge_spans(np.vstack([gaps.get(gap.reason, NO_SPANS), _on_axis(gap.where, sample)]))
     listed = {**gaps, "skipped_contig": _on_axis(Intervals.whole(sample.skipped), sample)}
     unassessed = pd.concat(_as_rows(s, sample).set_axis(s[:, 0]).assign(reason=why) for why, s in listed.items())
-    total = max(int(length.sum()), 1)
+    total = max(targets.size, 1)
+    strong = _as_rows(merge_spans(pieces.loc[pieces["snv"] >= WELL_POWERED, ["start", "end"]]), sample)
+    well_powered = Intervals.of(strong["chrom"], strong["start"], strong["end"])
     summary = {
         "purity": sample.purity or ASSUMED_PURITY,
         "purity_assumed": not sample.purity,
         "context_model": context is not None,
         "kept_as_somatic": round(sample.kept, 4),
         **{f"{kind}_power": round(float(size @ pieces[kind]) / total, 4) for kind in ("snv", "indel")},
-        "well_powered_share": round(int(size[pieces["snv"] >= WELL_POWERED].sum()) / total, 4),
+        "well_powered_share": round(well_powered.size / total, 4),
         **{f"{why}_bases": int(np.diff(found).sum()) for why, found in gaps.items()},
     }
-    return Power(_at_hotspots(sample, hotspots, context), table, unassessed.sort_index(ignore_index=True), summary)
+    unassessed = unassessed.sort_index(ignore_index=True)
+    return Power(_at_hotspots(sample, hotspots, context), table, unassessed, summary, well_powered)
 
 
 def _at_hotspots(sample: Sample, hotspots: pd.DataFrame, context: LocalRecall | None) -> pd.DataFrame:
@@ -185,23 +193,38 @@ def _as_rows(spans: NDArray[np.int64], sample: Sample) -> pd.DataFrame:
     return pd.DataFrame({"chrom": chrom, "start": spans[:, 0] % CONTIG_SPAN, "end": spans[:, 1] % CONTIG_SPAN})
 
 
-def _pieces(runs: NDArray[np.int64], targets: NDArray[np.int64]) -> pd.DataFrame:
-    """The runs cut at the edges of bins, each with the start of its bin and the number of its target."""
-    offset = runs[:, 0] - runs[:, 0] % CONTIG_SPAN
-    first, last = (runs[:, 0] - offset) // BIN, (runs[:, 1] - offset - 1) // BIN
-    counts = last - first + 1
-    run = np.repeat(np.arange(len(runs)), counts)
-    cell = offset[run] + BIN * (np.arange(len(run)) + (last + 1 - np.cumsum(counts))[run])
-    start, end = np.maximum(runs[run, 0], cell), np.minimum(runs[run, 1], cell + BIN)
-    target = np.searchsorted(targets[:, 0], start, "right") - 1
-    return pd.DataFrame({"start": start, "end": end, "cell": cell, "target": target})
+def _pieces(sample: Sample, spans: Spans, callable_: Intervals) -> pd.DataFrame:
+    """The spans, cut at the edges of bins and wherever a base's prospects change. `plain` ones are in no gap."""
+    runs, gaps = _on_axis(callable_, sample), [_on_axis(gap.where, sample) for gap in sample.gaps]
+    first = spans[:, 0] - spans[:, 0] % CONTIG_SPAN % BIN
+    counts = (spans[:, 1] - first - 1) // BIN + 1
+    grid = first.repeat(counts) + BIN * (np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts))
+    start, end = cut_at(spans, np.concatenate([grid, runs, *gaps], axis=None)).T
+    is_callable = inside(runs, start)
+    plain, kept = is_callable.copy(), is_callable * sample.kept
+    for gap, where in zip(sample.gaps, gaps, strict=True):
+        within = inside(where, start)
+        plain[within], kept[within] = False, gap.kept
+    columns = {"callable": is_callable, "plain": plain, "kept": kept, "assessed": plain | (kept > 0)}
+    return pd.DataFrame({"start": start, "end": end, **columns})
 
 
-def _depths(sample: Sample, bins: pd.DataFrame, runs: NDArray[np.int64], cells: NDArray[np.int64]) -> Floats:
-    """A bin's mean includes its bases without reads; what it holds belongs to those in the callable runs."""
-    if not len(cells):
-        return np.empty(0)
-    held = (bins["tumor_depth"].astype(float) * bins["bases"]).groupby(sample.places(bins, "start")).sum()
+def _depths(sample: Sample, depths: pd.DataFrame, runs: Spans, pieces: pd.DataFrame) -> dict[str, Floats]:
+    """Each piece's `depth`, and the `lowest` in its row of `depths`; bins do not tell that.
+
+    A row's mean includes its bases without reads; what it holds belongs to those in the callable runs, if it has any.
+    """
+    exact = "lowest_depth" in depths
+    start = sample.places(depths, "start")
+    order = np.argsort(start, kind="stable")
+    depths, start = depths.iloc[order], start[order]
+    cells = np.column_stack([start, sample.places(depths, "end") if exact else start + BIN])
     before = np.r_[0, np.cumsum(np.diff(runs))].repeat(2)[1:-1]  # callable bases before each edge of a run
-    bases = np.interp(cells + BIN, runs.ravel(), before) - np.interp(cells, runs.ravel(), before)
-    return held.reindex(cells, fill_value=0).to_numpy() / bases
+    bases = np.diff(np.interp(cells, runs.ravel(), before))[:, 0] if len(runs) else np.zeros(len(cells))
+    mean = depths["tumor_depth"].to_numpy(float)
+    in_runs, elsewhere = mean * depths["bases"].to_numpy() / np.maximum(bases, 1), mean * (bases == 0)
+    row = np.where(inside(cells, pieces["start"]), np.searchsorted(start, pieces["start"], "right") - 1, -1)
+    return {
+        "depth": np.where(pieces["callable"], np.append(in_runs, 0)[row], np.append(elsewhere, 0)[row]),
+        "lowest": np.append(depths["lowest_depth"], 0.0)[row] if exact else np.full(len(row), np.nan),
+    }

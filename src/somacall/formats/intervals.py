@@ -18,6 +18,7 @@ from somacall.formats.text import element, line_blocks, open_text, to_numpy, to_
 
 Spans = NDArray[np.int64]
 NO_SPANS: Spans = np.empty((0, 2), np.int64)
+BED_COLUMNS = ["chrom", "start", "end", "name"]
 _NOT_DATA = r'^((?i:track|browser)(\s|$)|@|"#|[\s;,"]*$)'
 # A line above the first interval is a title, unless it starts with a chromosome or has a coordinate's cells.
 _DAMAGED = r'^"?(?i:chr)?(\d\d?|[XYM]|MT)"?([\t;,:]| +\d)|[\t;,]-?\d[\d.,]*[\t;,]-?\d'
@@ -51,6 +52,21 @@ def overlap(mine: Spans, theirs: Spans, shared: bool = True) -> Spans:
     return np.column_stack([edges[:-1], edges[1:]])[keep]
 
 
+def cut_at(spans: Spans, edges: ArrayLike) -> Spans:
+    """Sorted spans that do not overlap, cut at these positions."""
+    points = np.sort(np.concatenate([spans.ravel(), np.asarray(edges, np.int64)]), kind="stable")
+    pieces = np.column_stack([points[:-1], points[1:]])
+    return pieces[(pieces[:, 0] < pieces[:, 1]) & inside(spans, pieces[:, 0])]
+
+
+def overlapping(spans: Spans, start: ArrayLike, end: ArrayLike) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Each overlap between a stretch and one of sorted spans that do not overlap, as the rows of the two."""
+    first = np.searchsorted(spans[:, 1], start, side="right")
+    counts = np.searchsorted(spans[:, 0], end) - first
+    rows = np.repeat(np.arange(len(first)), counts)
+    return rows, first[rows] + np.arange(len(rows)) - (counts.cumsum() - counts)[rows]
+
+
 @dataclass(frozen=True, eq=False)
 class Intervals:
     """Merged, sorted, half-open spans by contig; a contig without any is left out."""
@@ -74,6 +90,12 @@ class Intervals:
     @property
     def size(self) -> int:
         return sum(int((spans[:, 1] - spans[:, 0]).sum()) for spans in self.spans.values())
+
+    def rows(self) -> pd.DataFrame:
+        """As the rows of a BED without names."""
+        start, end = np.concatenate([NO_SPANS, *self.spans.values()]).T
+        chrom = pd.Index(list(self.spans), dtype="str").repeat([len(spans) for spans in self.spans.values()])
+        return pd.DataFrame({"chrom": chrom, "start": start, "end": end, "name": None}).astype({"name": "str"})
 
     def intersect(self, other: "Intervals") -> "Intervals":
         return self._cut(other, True)
@@ -122,6 +144,17 @@ def rows_by_contig(chrom: ArrayLike, count: int) -> dict[str, NDArray[np.int64]]
     return dict(zip(map(str, names), groups, strict=False))
 
 
+def rows_within(rows: pd.DataFrame, intervals: Intervals) -> pd.DataFrame:
+    """The parts of a BED's rows that lie in the intervals, in the intervals' order."""
+    parts, by_contig = [rows[:0]], dict(list(rows.groupby("chrom")))
+    for contig, spans in intervals.spans.items():
+        own = by_contig.get(contig, rows[:0])
+        row, span = overlapping(spans, own["start"], own["end"])
+        start, end = own[["start", "end"]].to_numpy()[row].clip(spans[span, :1], spans[span, 1:]).T
+        parts.append(own.iloc[row].assign(start=start, end=end).sort_values(["start", "end"]))
+    return pd.concat(parts, ignore_index=True)
+
+
 def parse_region(text: str, lengths: Mapping[str, int]) -> Intervals:
     """`chr20`, `chr20:1,000-2,000` (1-based, ends included), `chr20:1000-` or the one base `chr20:1000`."""
     text, source = text.strip(), f"region {text!r}"
@@ -137,29 +170,35 @@ def parse_region(text: str, lengths: Mapping[str, int]) -> Intervals:
     return Intervals.of(parts[1], first - 1, last).on(lengths, source)
 
 
-def _bed_columns(lines: pa.Array) -> pd.DataFrame:
-    """chrom, start and end; NaN for a cell that is not a coordinate."""
+def _bed_columns(lines: pa.Array, name_column: int) -> pd.DataFrame:
+    """chrom, start, end and name; NaN for a cell that is not a coordinate."""
     lines = pc.replace_substring(lines, '"', "")
     tabbed = pc.greater(pc.count_substring(lines, "\t"), 1)
     if not pc.all(tabbed).as_py():
         lines = pc.if_else(tabbed, lines, pc.replace_substring_regex(lines, r"\s*[;,]\s*|\s+", "\t"))
-    cells = pc.split_pattern(lines, "\t", max_splits=3)
-    chrom, start, end = (pc.ascii_trim_whitespace(element(cells, index)) for index in range(3))
-    return pd.DataFrame({"chrom": chrom.to_pandas(), "start": to_whole(start), "end": to_whole(end)})
+    cells = pc.split_pattern(lines, "\t", max_splits=name_column + 1)
+    chrom, start, end, name = (pc.ascii_trim_whitespace(element(cells, index)) for index in (0, 1, 2, name_column))
+    values = chrom.to_pandas(), to_whole(start), to_whole(end), name.to_pandas().astype("str")
+    return pd.DataFrame(dict(zip(BED_COLUMNS, values, strict=True)))
 
 
 def read_bed(path: Path) -> Intervals:
+    rows = read_bed_rows(path)
+    return Intervals.of(rows["chrom"], rows["start"], rows["end"])
+
+
+def read_bed_rows(path: Path) -> pd.DataFrame:
     """A BED file or a Picard interval list, in any order. Titles and a header may precede the intervals."""
     with open_text(path) as file:
         head = file.read(4)
     if "\0" in head:
         raise InputError(path, "not UTF-8 text", "Save it as plain UTF-8 text")
     blocks: list[pd.DataFrame] = []
-    title = None
+    title, picard = None, head[:3] in ("@HD", "@SQ")
     for lines, numbers in line_blocks(path):
         keep = ~to_numpy(pc.match_substring_regex(lines, _NOT_DATA))
         lines, numbers = lines.filter(keep), numbers[keep]
-        rows = _bed_columns(lines)
+        rows = _bed_columns(lines, 4 if picard else 3)
         good = (rows["start"] <= rows["end"]).to_numpy() & (rows["chrom"] != "").to_numpy()
         titles = 0 if blocks else np.argmax(np.r_[good | to_numpy(pc.match_substring_regex(lines, _DAMAGED)), True])
         if (bad := titles + np.flatnonzero(~good[titles:])).size:
@@ -171,13 +210,14 @@ def read_bed(path: Path) -> Intervals:
     if not blocks:
         if title:
             raise _not_bed(path, *title)
-        return Intervals({})
-    table = pd.concat(blocks)
+        return Intervals({}).rows()
+    table = pd.concat(blocks, ignore_index=True)
     start, end = table["start"].to_numpy(np.int64), table["end"].to_numpy(np.int64)
-    start = start - (head[:3] in ("@HD", "@SQ"))
+    start = start - picard
     # An empty interval is an insertion point, or one base counted from 1: the bases beside it cover both.
     empty = start == end
-    return Intervals.of(table["chrom"], np.maximum(start - empty, 0), end + empty)
+    name = table["name"].mask(table["name"].isin(["", "."]))
+    return table.assign(start=np.maximum(start - empty, 0), end=end + empty, name=name)
 
 
 def _not_bed(path: Path, number: int, line: str) -> InputError:

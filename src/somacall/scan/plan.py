@@ -2,17 +2,19 @@
 
 import logging
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from somacall.errors import InputError
 from somacall.evidence.loci import CandidateRule
 from somacall.evidence.windows import grid_of, spans_to_read
 from somacall.formats.chemistry import Finding
-from somacall.formats.contigs import extra_contigs
-from somacall.formats.intervals import Intervals, Spans, parse_region, read_bed
+from somacall.formats.contigs import extra_contigs, match_names
+from somacall.formats.intervals import Intervals, Spans, cut_at, parse_region, read_bed, read_bed_rows, rows_within
 from somacall.formats.records import ReadRules
 from somacall.formats.reference import Reference
 from somacall.formats.sites import SiteLists
@@ -51,6 +53,20 @@ class Plan:
     forced: pd.DataFrame
     primers: Intervals | None = None
     skipped_contigs: dict[str, int] = field(default_factory=dict)  # with their lengths
+    bed: pd.DataFrame | None = None  # its rows, as the user wrote them
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        """The targets, as the BED names and divides them."""
+        return self.targets.rows() if self.bed is None else rows_within(self.bed, self.targets)
+
+    @cached_property
+    def row_ends(self) -> dict[str, NDArray[np.int64]]:
+        return {str(contig): np.unique(rows[["start", "end"]]) for contig, rows in self.rows.groupby("chrom")}
+
+    @cached_property
+    def target_bases(self) -> int:
+        return self.targets.size
 
     @property
     def findings(self) -> list[Finding]:
@@ -95,19 +111,18 @@ class Plan:
 def _cut(spans: Spans, size: int) -> list[Spans]:
     """Group spans into parts of about `size` bases, cut only at multiples of it."""
     edges = np.arange(spans[0, 0] // size + 1, (spans[-1, 1] - 1) // size + 1) * size
-    edges = edges[np.searchsorted(spans.ravel(), edges, "right") % 2 == 1]
-    pieces = np.sort(np.concatenate([spans.ravel(), edges, edges])).reshape(-1, 2)
-    pieces = pieces[pieces[:, 1] > pieces[:, 0]]
+    pieces = cut_at(spans, edges)
     cells = pieces[:, 0] // size
     before = np.concatenate([[0], np.cumsum(pieces[:, 1] - pieces[:, 0])])[np.searchsorted(cells, cells)]
     return np.split(pieces, np.flatnonzero(np.diff(-(-before // size)) + np.diff(cells * size // _TASK_REACH)) + 1)
 
 
-def _read_targets(path: Path, reference: Reference) -> Intervals:
-    targets = read_bed(path).on(reference.lengths, path)
+def _read_targets(path: Path, reference: Reference) -> tuple[Intervals, pd.DataFrame]:
+    rows = read_bed_rows(path)
+    targets = Intervals.of(rows["chrom"], rows["start"], rows["end"]).on(reference.lengths, path)
     if not targets.size:
         raise InputError(path, "it holds no interval", "Give the assay's targets, or leave it out")
-    return targets
+    return targets, rows.assign(chrom=rows["chrom"].map(match_names(rows["chrom"].unique(), reference.lengths)))
 
 
 def _in_region(settings: ScanSettings, reference: Reference, targets: Intervals) -> Intervals:
@@ -133,7 +148,7 @@ def make_plan(settings: ScanSettings) -> Plan:
         raise InputError("--genotype-only", "there are no sites to genotype", "Give them with --genotype")
     reference = Reference(settings.fasta)
     samples, platform = open_samples(settings, reference)
-    bed = _read_targets(settings.intervals, reference) if settings.intervals else None
+    bed, rows = _read_targets(settings.intervals, reference) if settings.intervals else (None, None)
     targets = _in_region(settings, reference, bed or Intervals.whole(reference.lengths))
     forced = forced_sites(settings, reference, targets)
     given = forced[forced["genotype"]]
@@ -155,4 +170,4 @@ def make_plan(settings: ScanSettings) -> Plan:
     primers = read_primers(settings.primers, reference) if settings.primers else None
     assay = settings.assay or ("amplicon" if primers else detect_assay(samples[0], reference, bed))
     settings = replace(settings, assay=assay)
-    return Plan(settings, reference, samples, platform, assay, targets, resource, forced, primers, skipped)
+    return Plan(settings, reference, samples, platform, assay, targets, resource, forced, primers, skipped, rows)

@@ -24,7 +24,9 @@ from somacall.models.bundle import Bundle
 from somacall.models.final import SCORES
 from somacall.models.scoring import Scorer
 from somacall.scan.candidates import Batch, fit_for_image, plainly_in_normal
+from somacall.scan.depths import target_depths
 from somacall.scan.errors import ErrorCounter, TaskErrors, no_errors
+from somacall.scan.microsatellites import repeat_lengths
 from somacall.scan.plan import Plan, Task
 from somacall.scan.reader import Reader
 from somacall.scan.workers import each_task
@@ -101,7 +103,7 @@ def _depth_tables(window: Window, min_depth: int) -> dict[str, dict[str, Any]]:
 def _scan_task(scorer: Scorer, reader: Reader, task: Task) -> Findings:
     tables: dict[str, list[pa.Table]] = defaultdict(list)
     screened_out, errors = 0, ErrorCounter(len(reader.streams))
-    molecules = np.zeros((len(reader.streams), 2), np.int64)
+    molecules, targets = np.zeros((len(reader.streams), 2), np.int64), reader.plan.targets.spans[task.contig]
 
     def add(name: str, columns: dict[str, Any]) -> None:
         if len(next(iter(columns.values()))):
@@ -109,10 +111,12 @@ def _scan_task(scorer: Scorer, reader: Reader, task: Task) -> Findings:
 
     for scanned in reader.windows(task):
         errors.count(scanned.alleles.window)
-        molecules += molecule_counts(scanned.alleles.window, reader.plan.targets.spans[task.contig])
+        molecules += molecule_counts(scanned.alleles.window, targets)
         add("sites", scanned.sites)
         add("parts", scanned.alleles.parts)
         add("oversized", scanned.oversized)
+        add("depths", target_depths(scanned.alleles.window, reader.plan.row_ends[task.contig]))
+        add("microsatellites", repeat_lengths(scanned.alleles.window, targets, reader.plan.target_bases))
         for name, columns in _depth_tables(scanned.alleles.window, reader.plan.rule.min_depth).items():
             add(name, columns)
         for batch in scanned.batches:
@@ -188,4 +192,4 @@ def scan(plan: Plan, bundle: Bundle, folder: Path, threads: int = 1) -> None:
                     "Align the reads from FASTQ or unaligned BAM, not FASTA",
                 )
         tallies = {"reads": reads, "screened_out": screened_out, "molecules": molecules.tolist()}
-        writer.finish(_describe(plan, bundle), plan.settings.shard, tallies, plan.forced, plan.targets, errors)
+        writer.finish(_describe(plan, bundle), plan.settings.shard, tallies, plan.forced, plan.rows, errors)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from somacall.formats.intervals import Intervals, Spans, merge_spans
+from somacall.formats.intervals import Intervals, Spans, merge_spans, overlapping
 from somacall.formats.records import DUPLICATE, FIRST, LAST, PAIRED, PROPER, REVERSE
 from somacall.formats.reference import Reference
 from somacall.simulation.person import PARALOG, STRANGER, copies_at, in_cells
@@ -61,14 +61,6 @@ class Sample:
     purity: float
     contamination: float
     gc_optimum: float
-
-
-def _overlaps(spans: Spans, start: Indexes, end: Indexes) -> tuple[Indexes, Indexes]:
-    """Each overlap between a stretch and a span, as the rows of the two."""
-    first = np.searchsorted(spans[:, 1], start, side="right")
-    counts = np.searchsorted(spans[:, 0], end) - first
-    rows = np.repeat(np.arange(len(start)), counts)
-    return rows, first[rows] + np.arange(len(rows)) - (counts.cumsum() - counts)[rows]
 
 
 def _efficiency(plan: Plan, starts: Indexes) -> NDArray[np.float64]:
@@ -163,7 +155,7 @@ def draw_fragments(plan: Plan, sample: Sample, contig: str, start: int, end: int
     draw = _amplified if plan.library.assay == "amplicon" else _sheared
     usual = np.average(cells, weights=segments["bases"] * (cells > 0))
     spans = draw(plan, contig, start, end, sample.depth * most / usual, rng)
-    rows, piece = _overlaps(territory, spans[:, 0], spans[:, 1])
+    rows, piece = overlapping(territory, spans[:, 0], spans[:, 1])
     spans = spans[rows].clip(territory[piece, :1], territory[piece, 1:])
     spans = spans[spans[:, 1] - spans[:, 0] >= SHORTEST]
     if not len(spans):

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from somacall.errors import InputError
 from somacall.evidence.error_counts import CELLS
 from somacall.evidence.phasing import chain
-from somacall.formats.intervals import Intervals, rows_by_contig
+from somacall.formats.intervals import BED_COLUMNS, Intervals, rows_by_contig
 from somacall.processes import in_parts
 from somacall.store.checksums import checksum
 from somacall.store.schemas import DESCRIPTION, FORMAT_VERSION, SCHEMAS
@@ -203,6 +203,10 @@ class Evidence:
         blocks = self.select(name, lambda chunk: chunk["pos"].to_numpy() // _SITE_BLOCK % every == 0)
         sites = _with_phase_sets(blocks.to_pandas(use_threads=False, split_blocks=True, self_destruct=True))
         return sites[list(columns or sites)]
+
+    def target_rows(self) -> pd.DataFrame:
+        """The BED's rows: chrom, start, end and name. Older evidence has them merged, without names."""
+        return self.read("targets").reindex(columns=BED_COLUMNS).astype({"name": "str"})
 
     def intervals(self, name: str) -> Intervals:
         """The `targets`, or what is `callable`, `thin_normal`, `masked` or `too_deep` of them."""

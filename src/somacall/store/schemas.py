@@ -16,6 +16,11 @@ DESCRIPTION = "scan.json"
 AS_GIVEN = {name: f"given_{name}" for name in ("pos", "ref", "alt")}  # a forced site's spelling in the user's file
 IN_NORMAL = ("normal_depth", "normal_ref", "normal_alt", "normal_spanning", "normal_nearby")
 _SITE_COUNTS = [f"{sample}_{base}" for sample in ("tumor", "normal") for base in ("ref", "alt", "other")]
+MOST_CHANGE = 4  # bases that a repeat has lost or gained; the outer two columns stand for more as well
+LENGTH_CHANGES = {
+    sample: [f"{sample}_{change:+d}" for change in range(-MOST_CHANGE, MOST_CHANGE + 1)]
+    for sample in ("tumor", "normal")
+}
 
 
 def _schema(**columns: Sequence[str]) -> pa.Schema:
@@ -34,6 +39,12 @@ SCHEMAS = {
         int64=("pos", "linked_to"), float32=["population_af"], int32=_SITE_COUNTS, bool=["phased"], int8=["link"]
     ),
     "bins": _schema(int64=("start", "end"), int32=["bases"], float32=("tumor_depth", "normal_depth", "gc")),
+    # The targets, cut at the ends of the BED's rows and at the edges of bins. Pieces without any read are left out.
+    "depths": _schema(
+        int64=("start", "end"), int32=("bases", "lowest_depth"),
+        float32=("tumor_depth", "normal_depth", "low_mapq_depth", "gc"),
+    ),
+    "microsatellites": _schema(int64=["pos"], int32=("length", *LENGTH_CHANGES["tumor"], *LENGTH_CHANGES["normal"])),
     "callable": _schema(int64=("start", "end")),
     # Where the tumor is deep enough, but the normal is thin or the FASTA has N.
     "thin_normal": _schema(int64=("start", "end")),

@@ -11,7 +11,6 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from somacall.evidence.encoding import ENCODER_VERSION
-from somacall.formats.intervals import Intervals
 from somacall.formats.outputs import write_json
 from somacall.store.checksums import checksum
 from somacall.store.schemas import DESCRIPTION, FORMAT_VERSION, SCHEMAS
@@ -52,18 +51,14 @@ class EvidenceWriter(ExitStack):
         shard: tuple[int, int],
         tallies: dict[str, Any],
         forced: pd.DataFrame,
-        targets: Intervals,
+        targets: pd.DataFrame,
         errors: NDArray[np.int64],
     ) -> None:
         for name, file in self._files.items():
             self._flush(name)
             file.close()
         forced.to_parquet(self._folder / "forced.parquet", index=False)
-        spans = np.concatenate([np.empty((0, 2), np.int64), *targets.spans.values()])
-        chrom = np.repeat(list(targets.spans), [len(rows) for rows in targets.spans.values()]).astype(str)
-        pq.write_table(
-            pa.table({"chrom": chrom, "start": spans[:, 0], "end": spans[:, 1]}), self._folder / "targets.parquet"
-        )
+        targets.to_parquet(self._folder / "targets.parquet", index=False)
         sample, cell = np.nonzero(errors)
         counts = pa.table({"sample": sample, "cell": cell, "count": errors[sample, cell]})
         pq.write_table(counts, self._folder / "errors.parquet")
