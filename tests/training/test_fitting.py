@@ -13,7 +13,6 @@ import pytest
 import torch
 
 from benchmarks.made_up_examples import write_made_up
-from somacall.cli.main import somacall as command
 from somacall.errors import InputError
 from somacall.evidence.encoding import FEATURE_NAMES, FLANK, KINDS, PAPER_IMAGES, ImageShapes
 from somacall.models.attribution import image_attribution, pileup_attribution
@@ -117,11 +116,12 @@ def test_attributions_point_at_the_signal(bundle, unseen):
     assert np.abs(of_image[:5, 1:5]).mean() > np.abs(of_image).mean()
 
 
-def test_fine_tuning_starts_from_the_bundle_and_keeps_what_it_has_no_examples_for(bundle, tmp_path):
+def test_fine_tuning_starts_from_the_bundle_and_keeps_what_it_has_no_examples_for(bundle, tmp_path, somacall):
     examples = write_made_up(tmp_path / "examples", 5000, 5, kinds=["snv"])
     options = {"examples": examples, "fine-tune": bundle.folder, "outdir": tmp_path / "tuned", "threads": 1}
     options |= {"steps": 10, "batch-size": 32, "trees": 10}
-    command.main(["train", *(f"--{name}={value}" for name, value in options.items())], standalone_mode=False)
+    log = somacall("train", "--device=cpu", *(f"--{name}={value}" for name, value in options.items())).stderr
+    assert "Training on cpu" in log and "leaked" not in log
     tuned = load_bundle(tmp_path / "tuned", "illumina")
     changed = {name for name, checksum in bundle.card["checksums"].items() if tuned.card["checksums"][name] != checksum}
     assert changed == {name for name in bundle.card["checksums"] if name.startswith("snv") and "image" not in name}

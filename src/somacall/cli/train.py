@@ -1,5 +1,7 @@
 """`somacall train`."""
 
+import atexit
+import gc
 import logging
 from pathlib import Path
 from typing import Any
@@ -50,7 +52,7 @@ _POSITIVE = click.FloatRange(min=0, min_open=True)
 )
 @click.option("--trees", type=click.IntRange(min=10), default=_DEFAULT.trees, help="In the final forest.")
 @click.option("--min-qual", type=click.FloatRange(0, 60), help="The bundle's default threshold for LowQual.")
-@click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", help="auto takes a GPU if any.")
+@click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", help="cuda fails without a GPU.")
 @options.seed
 @options.threads
 @options.outdir
@@ -62,6 +64,8 @@ def command(examples: tuple[Path, ...], fine_tune: str | None, outdir: Path, **s
     from somacall.models.bundle import SHIPPED
     from somacall.training.fitting import train_bundle
 
+    # `main` skips the last garbage collection. Triton, which torch loads, would list its objects as leaked.
+    atexit.unregister(gc.freeze)
     base = Path(fine_tune) if fine_tune else None
     if base and not base.exists() and fine_tune in options.PLATFORM.choices:
         base = SHIPPED / base

@@ -21,7 +21,7 @@ from somacall.models.sizes import SIZES, Size
 from somacall.training.cascade import Cascade, Run, can_fit
 from somacall.training.curves import write_learning_curves
 from somacall.training.examples import ExampleFolders, Examples
-from somacall.training.loading import choose_device
+from somacall.training.loading import choose_device, device_name
 from somacall.training.settings import TrainingSettings
 from somacall.training.splits import FIT, on_contigs, split
 from somacall.training.verification import refuse_if_all_worse
@@ -33,9 +33,10 @@ def train_bundle(
     folders: Sequence[Path], outdir: Path, settings: TrainingSettings, fine_tune: Path | None = None
 ) -> Bundle:
     """Fit a bundle from scratch, or from the networks of `fine_tune`. A run that was stopped resumes."""
+    device = choose_device(settings.device)
+    log.info("Training on %s, with PyTorch %s", device_name(device), torch.__version__)
     sources = ExampleFolders(folders)
     base = _load_base(fine_tune, sources, outdir) if fine_tune else None
-    device = choose_device(settings.device)
     examples = {kind: sources.read(kind) for kind in KINDS}
     medians = _medians(examples)
     examples = {kind: replace(found, table=split(found.table, settings)) for kind, found in examples.items()}
@@ -144,7 +145,7 @@ def _provenance(
         "data": [{"credit": credit, "examples": count} for credit, count in data.items()],
         "used": {kind: _counts(found.table) for kind, found in examples.items()},
         "settings": asdict(settings),
-        "device": torch.cuda.get_device_name() if device.type == "cuda" else "cpu",
+        "device": device_name(device),
         "torch": torch.__version__,
         "fine_tuned_from": base
         and {"name": base.name, "checksum": base.checksum, "training": base.card.get("training")},

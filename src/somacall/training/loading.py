@@ -18,8 +18,14 @@ _GPU_SHARE = 0.4  # of its free memory, leaving room for the network and for oth
 
 def choose_device(name: str) -> torch.device:
     if name == "cuda" and not torch.cuda.is_available():
-        raise InputError("--device", "PyTorch finds no GPU", "Use --device cpu, or install PyTorch for CUDA")
+        cuda = torch.version.cuda
+        remedy = f"Give it a GPU whose driver supports CUDA {cuda}" if cuda else "Install PyTorch for CUDA"
+        raise InputError("--device cuda", "PyTorch finds no GPU", f"{remedy}, or train with --device cpu")
     return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+def device_name(device: torch.device) -> str:
+    return torch.cuda.get_device_name() if device.type == "cuda" else "cpu"
 
 
 class Loader:
@@ -60,8 +66,10 @@ class Loader:
 
     def _upload(self) -> list[Tensor]:
         everything = np.arange(len(self._rows))
-        stores = [torch.from_numpy(array) for array in self.arrays(everything[:0])]
-        stores = [store.new_empty((len(everything), *store.shape[1:]), device=self.device) for store in stores]
+        stores = [
+            torch.empty((len(everything), *empty.shape[1:]), dtype=empty.dtype, device=self.device)
+            for empty in map(torch.from_numpy, self.arrays(everything[:0]))
+        ]
         blocks = self.in_blocks(everything)
         for block, tensors in zip(blocks, self._from_disk(blocks), strict=True):
             for store, tensor in zip(stores, tensors, strict=True):
