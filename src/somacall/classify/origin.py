@@ -11,6 +11,7 @@ from somacall.classify import thresholds as limit
 from somacall.classify.filters import Failure, flagged
 from somacall.classify.pairing import checked_pair, hidden_from_normal, without_doubtful_normal
 from somacall.classify.panels import Panels
+from somacall.classify.segmenting import stored_segmentation
 from somacall.classify.settings import ClassifySettings
 from somacall.classify.tables import FLAGS, ORIGINS
 from somacall.errors import InputError
@@ -20,7 +21,8 @@ from somacall.store.evidence import Evidence
 from somacall.verdict.contamination import estimate_contamination
 from somacall.verdict.identity import DIFFERENT, Pair
 from somacall.verdict.posterior import judge_origin
-from somacall.verdict.profile import Profile, estimate_profile
+from somacall.verdict.profile import Profile, fit_profile
+from somacall.verdict.segmentation import segment_genome
 from somacall.verdict.sites import THIN_NORMAL
 
 _FOR_VERDICT = (
@@ -118,8 +120,11 @@ def decide_origin(
         hidden[real.index] = hidden_from_normal(real, pair)
         real = real.assign(**{name: real[name] * ~hidden[real.index] for name in ("normal_alt", "normal_depth")})
         sites, bins = without_doubtful_normal(sites, "pos", pair), without_doubtful_normal(bins, "start", pair)
-    lengths = evidence.scan["contigs"]
-    profile = estimate_profile(sites, bins, real, lengths=lengths, sex=settings.sex, purity=settings.purity)
+    if settings.segmentation:
+        segmentation = stored_segmentation(settings.segmentation, evidence, settings.sex)
+    else:
+        segmentation = segment_genome(sites, bins, evidence.scan["contigs"], settings.sex)
+    profile = fit_profile(segmentation, real, settings.purity)
     contamination = estimate_contamination(sites)
     del sites, bins
     origin = judge_origin(

@@ -14,3 +14,4 @@ class ClassifySettings:
     purity: float | None = None
     min_qual: float | None = None  # None: the model's
     self_calibration: bool = True
+    segmentation: Path | None = None  # from `somacall purity`; it saves that work and changes no result

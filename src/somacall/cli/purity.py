@@ -20,24 +20,28 @@ from somacall.cli import options
 def command(
     counts: Path | None, evidence: tuple[Path, ...], sex: str | None, purity: float | None, outdir: Path
 ) -> None:
-    """Estimate purity, ploidy and allele-specific copy number."""
+    """Estimate purity, ploidy and allele-specific copy number.
+
+    With --evidence it also writes segmentation.safetensors, for `classify --segmentation`.
+    """
     if bool(counts) == bool(evidence):
         raise click.UsageError("give either --counts or --evidence.")
     from somacall.formats.outputs import staged, write_json
     from somacall.verdict.counts import read_counts_table
     from somacall.verdict.plots import SUFFIXES, write_profile
-    from somacall.verdict.profile import estimate_profile
+    from somacall.verdict.profile import fit_profile
+    from somacall.verdict.segmentation import segment_genome
+    from somacall.verdict.segmentation_file import FILE_NAME
 
-    if counts:
-        profile = estimate_profile(read_counts_table(counts), sex=sex, purity=purity)
-    else:
-        from somacall.store.evidence import Evidence
+    with staged(outdir, replaces=[FILE_NAME, *(f"purity.{suffix}" for suffix in SUFFIXES)]) as stage:
+        if counts:
+            segmentation = segment_genome(read_counts_table(counts), None, None, sex)
+        else:
+            from somacall.classify.segmenting import store_segmentation
+            from somacall.store.evidence import Evidence
 
-        scan = Evidence(list(evidence))
-        profile = estimate_profile(
-            scan.read("sites"), scan.read("bins"), lengths=scan.scan["contigs"], sex=sex, purity=purity
-        )
-    with staged(outdir, replaces=[f"purity.{suffix}" for suffix in SUFFIXES]) as stage:
+            segmentation = store_segmentation(stage / FILE_NAME, Evidence(evidence), sex)
+        profile = fit_profile(segmentation, None, purity)
         write_json(stage / "purity.json", profile.summary())
         write_profile(profile, stage, "purity")
     values = ("unknown" if value is None else f"{value:.2f}" for value in (profile.purity, profile.ploidy))

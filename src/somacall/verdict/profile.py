@@ -6,18 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from somacall.verdict.depth import Depths, Windows, make_windows, nearest_before
+from somacall.verdict.depth import Windows, nearest_before
 from somacall.verdict.fractions import Unlisted
-from somacall.verdict.grid import PLOIDIES, PURITIES, Landscape, States, landscape, states
+from somacall.verdict.grid import PLOIDIES, PURITIES, Landscape, States, states
 from somacall.verdict.hypotheses import CopyNumbers, Purities
-from somacall.verdict.imbalance import Imbalance
-from somacall.verdict.segments import Segments, segment
-from somacall.verdict.sex import Karyotype, infer_sex
+from somacall.verdict.segmentation import Segmentation, segment_genome
+from somacall.verdict.segments import Segments
+from somacall.verdict.sex import Karyotype
 from somacall.verdict.sites import CONTIG_SPAN, Floats, Ints, SnpSites, contigs_of, places
 
-_LEAST_SITES = 300  # heterozygous ones
-_LEAST_WINDOWS = 40
-_LEAST_CHANGED = 0.02  # of the genome; germline duplications and mapping faults alone stay below it
 _PATHOLOGIST_ERROR = 0.1
 _MODEL_ERROR = 0.02
 _NEAR = 0.105  # purities closer than this are one answer
@@ -87,7 +84,7 @@ class Profile:
 
     def copy_numbers(self, variants: pd.DataFrame) -> CopyNumbers:
         """The copy number at each variant."""
-        karyotype = replace(self.karyotype, contigs=self.karyotype.contigs.union(contigs_of(variants), sort=False))
+        karyotype = self.karyotype.with_contigs(contigs_of(variants))
         place = places(karyotype.contigs, variants["chrom"], variants["pos"])
         return _loci(place, karyotype, self.pieces, self.fit.states)
 
@@ -100,7 +97,7 @@ def _loci(place: Ints, karyotype: Karyotype, pieces: Segments | None, found: Sta
         if found:
             major[inside], minor[inside], share[inside] = found.major[row], found.minor[row], found.share[row]
         else:
-            share[inside] = np.where(_homozygous(pieces), 0.5, pieces.share)[row]
+            share[inside] = np.where(pieces.like_homozygous_run, 0.5, pieces.share)[row]
     return CopyNumbers(major, minor, share, karyotype.germline_copies(place))
 
 
@@ -114,20 +111,21 @@ def estimate_profile(
     purity: float | None = None,
 ) -> Profile:
     """Fit the tables of a scan. Without `bins`, depth is read at the sites; `purity` is a pathologist's."""
-    contigs = contigs_of(*(table for table in (bins, sites, real) if table is not None))
-    counts = SnpSites.of(sites, contigs)
-    depths = Depths.of_sites(counts) if bins is None else Depths.of_bins(bins, contigs)
-    karyotype = Karyotype.of(contigs, lengths)
-    karyotype = replace(karyotype, sex=sex or infer_sex(counts, karyotype, depths.y_depth(karyotype)))
-    windows = make_windows(depths, karyotype)
-    imbalance = Imbalance(counts, windows)
-    pieces = segment(windows, imbalance) if len(windows.start) else None
-    if pieces is None or len(imbalance.mixed) < _LEAST_SITES or (windows.copies == 2).sum() < _LEAST_WINDOWS:
-        found = f"{len(imbalance.mixed)} heterozygous sites in {(windows.copies == 2).sum()} windows"
-        fit = Fit(note=f"too little data: {found}, where {_LEAST_SITES} in {_LEAST_WINDOWS} are needed")
+    return fit_profile(segment_genome(sites, bins, lengths, sex), real, purity)
+
+
+def fit_profile(segmentation: Segmentation, real: pd.DataFrame | None, purity: float | None) -> Profile:
+    """Choose among the grid's fits, with the help of the `real` alleles' fractions and a pathologist's `purity`."""
+    karyotype, pieces = segmentation.karyotype, segmentation.pieces
+    if real is not None:
+        karyotype = karyotype.with_contigs(contigs_of(real))
+    if pieces is None or segmentation.shortage:
+        fit = Fit(note=segmentation.shortage)
     else:
-        fit = _Fitter(pieces, karyotype, None if real is None else Unlisted.of(real, contigs)).fit(purity)
-    return Profile(karyotype, windows, imbalance.mixed, pieces, fit if purity is None else _given(fit, purity))
+        unlisted = None if real is None else Unlisted.of(real, karyotype.contigs)
+        fit = _Fitter(pieces, karyotype, unlisted).fit(segmentation.landscape, purity)
+    fit = fit if purity is None else _given(fit, purity)
+    return Profile(karyotype, segmentation.windows, segmentation.heterozygous, pieces, fit)
 
 
 def _around(purity: float, error: float) -> Purities:
@@ -146,24 +144,15 @@ def _given(fit: Fit, purity: float) -> Fit:
     return replace(fit, purity=purity, method="given", note=f"the reads suggest {fit.purity:.2f}", purities=both)
 
 
-def _homozygous(pieces: Segments) -> np.ndarray:
-    """Segments that may be runs of homozygosity: without heterozygous sites, at the usual depth."""
-    usual = np.abs(pieces.ratio - 1) < np.maximum(0.2, 3 * pieces.ratio_error)
-    return (pieces.maybe_homozygous > 0) & (pieces.share > 0.98) & usual
-
-
 @dataclass(frozen=True)
 class _Fitter:
     pieces: Segments
     karyotype: Karyotype
     unlisted: Unlisted | None
 
-    def fit(self, given: float | None) -> Fit:
-        pieces = self.pieces
-        changed = (pieces.curves[:, 0] < 1e-3) & (pieces.share > 0.53) & ~_homozygous(pieces)
-        if np.average(changed, weights=pieces.weight) < _LEAST_CHANGED:
+    def fit(self, grid: Landscape | None, given: float | None) -> Fit:
+        if grid is None:
             return self._from_fractions(given, "the genome shows too little allelic imbalance")
-        grid = landscape(pieces)
         if given is not None:
             grid = replace(grid, score=grid.score - 0.5 * ((PURITIES[:, None] - given) / _PATHOLOGIST_ERROR) ** 2)
         return self._from_grid(grid, given)

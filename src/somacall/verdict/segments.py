@@ -7,7 +7,7 @@ import numpy as np
 
 from somacall.verdict.depth import Windows
 from somacall.verdict.imbalance import SHARES, USUAL_DISPERSION, Imbalance
-from somacall.verdict.sites import Floats, Ints
+from somacall.verdict.sites import Floats, Ints, Mask
 
 _SHARPEST = 1.5  # log-likelihood lost one step from a curve's peak; a sharper curve falls between the steps
 
@@ -33,6 +33,12 @@ class Segments:
     def share(self) -> Floats:
         """The major haplotype's share of the reads; one half unless the sites clearly say otherwise."""
         return np.where(self.curves[:, 0] > 0.05, 0.5, SHARES[self.curves.argmax(axis=1)])
+
+    @property
+    def like_homozygous_run(self) -> Mask:
+        """Without heterozygous sites, at the usual depth."""
+        usual = np.abs(self.ratio - 1) < np.maximum(0.2, 3 * self.ratio_error)
+        return (self.maybe_homozygous > 0) & (self.share > 0.98) & usual
 
 
 def partition(values: Floats, curves: Floats, penalty: float) -> list[int]:

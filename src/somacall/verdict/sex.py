@@ -1,6 +1,6 @@
 """Sex, and where it leaves one germline copy."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,10 @@ class Karyotype:
             return cls(contigs, _EITHER_BUILD)
         length = next((size for name, size in lengths.items() if plain_name(name) == "X"), 0)
         return cls(contigs, _PSEUDO_AUTOSOMAL.get(length, (0, CONTIG_SPAN)))
+
+    def with_contigs(self, more: pd.Index) -> "Karyotype":
+        """Those that it has keep their numbers."""
+        return replace(self, contigs=self.contigs.union(more, sort=False))
 
     def on(self, name: str, place: Ints) -> Mask:
         numbers = [number for number, contig in enumerate(self.contigs) if plain_name(contig) == name]
