@@ -11,7 +11,8 @@ from somacall.scan.settings import ScanSettings
 
 
 @click.command("explain")
-@click.option("--position", required=True, help="One base, counted from 1, as chr7:140453136.")
+@click.argument("words", nargs=-1, metavar="[POSITION | GENE CHANGE]")
+@click.option("--position", help='One base, counted from 1, as chr7:140453136; or a change, as "KRAS G12C".')
 @click.option("--alt", help="The allele, as a VCF or a MAF writes it.  [default: what the reads show]")
 @click.option("--ref", help="The bases that it replaces.  [default: the one at the position]")
 @click.option("--results", type=FOLDER, help="The outdir of call or classify.  [default: score the position alone]")
@@ -20,13 +21,20 @@ from somacall.scan.settings import ScanSettings
 @stages.alignments
 @options.files("--germline-resource", help="The run's; long reads are phased on its sites.")
 @stages.primers
+@click.option("--annotation", type=options.FILE, help="Genes, to find any amino-acid substitution by name.")
+@options.transcripts
 @stages.model
 @click.option("--platform", type=PLATFORM, help="Without --results.  [default: read from the data]")
 @click.option("--assay", type=options.ASSAY, help="Without --results.  [default: read from the data]")
 @click.option("--attribution/--no-attribution", default=True, help="Show what the networks looked at.")
 @options.outdir
-def command(outdir: Path, **given: Any) -> None:
-    """Show why a position was or was not called, as text and as one HTML page."""
+def command(words: tuple[str, ...], outdir: Path, **given: Any) -> None:
+    """Show why a position, or a change such as KRAS G12C, was or was not called, as text and as one HTML page."""
+    if bool(words) == bool(given["position"]):
+        raise click.UsageError('say once what to explain: a position, as chr7:140453136, or a change, as "KRAS G12C".')
+    given["position"] = given["position"] or " ".join(words)
+    if given["transcripts"] and not given["annotation"]:
+        raise click.UsageError("--transcripts needs --annotation.")
     if given["results"] and (given["platform"] or given["assay"]):
         raise click.UsageError("with --results, the platform and the assay are the run's own; leave them out.")
     if given["evidence"] and not given["results"]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import pysam
@@ -32,6 +32,11 @@ class Allele(NamedTuple):
         if self == other or not inside or self.ref[0] == self.alt[0] or len(self.ref + self.alt) == 2:
             return False
         return self.kind == "indel" or self.alt[offset : offset + len(other.alt)] == other.alt
+
+
+def allele_of(row: Any) -> Allele:
+    """That of a row of variants.tsv or hotspots.tsv."""
+    return Allele(row.chrom, int(row.pos) - 1, row.ref, row.alt)
 
 
 @dataclass(frozen=True)

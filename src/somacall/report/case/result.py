@@ -7,7 +7,6 @@ from typing import Any
 import pandas as pd
 
 from somacall.report.found import Output
-from somacall.report.records import Allele
 
 PAGE = "case.html"
 NO_ANNOTATION = "the run had no --annotation"
@@ -26,11 +25,6 @@ _NAMES = (
     "state",
 )
 _NUMBERS = ("pos", "qual", "vaf", "alt_count", "depth", "normal_alt_count", "normal_depth", "p_somatic")
-
-
-def allele_of(row: Any) -> Allele:
-    """That of a row of variants.tsv or hotspots.tsv."""
-    return Allele(row.chrom, int(row.pos) - 1, row.ref, row.alt)
 
 
 def gene_of(hotspot_names: pd.Series) -> pd.Series:

@@ -6,7 +6,7 @@ from somacall.classify.filters import FILTERS
 from somacall.evidence.layout import MAX_INDEL
 from somacall.presets import PLATFORMS
 from somacall.report.explain.case import Case, Finding
-from somacall.report.records import Record
+from somacall.report.records import Record, allele_of
 from somacall.scan.settings import each_file
 
 _MEANINGS = {rule.name: rule.meaning[0].lower() + rule.meaning[1:] for rule in FILTERS}
@@ -115,7 +115,7 @@ def _of_position(case: Case) -> str:
     return f"{question} has no call: none of its {depth:,} fragments shows another allele{more}"
 
 
-def _sentence(case: Case) -> str:
+def sentence(case: Case) -> str:
     question = case.question
     if question.allele:
         return f"{question.allele} {outcome(case, case.chosen[0])}"
@@ -131,7 +131,7 @@ def _sentence(case: Case) -> str:
 
 
 def answer(case: Case) -> str:
-    return f"{'Scored by itself, ' * case.run.alone}{_sentence(case)}."
+    return f"{'Scored by itself, ' * case.run.alone}{sentence(case)}."
 
 
 def _about_inputs(case: Case) -> Iterator[str]:
@@ -151,6 +151,16 @@ def _about_inputs(case: Case) -> Iterator[str]:
             )
 
 
+def _named_calls(case: Case) -> Iterator[str]:
+    """The gene and protein of each call on the position's codon."""
+    variants, question = case.run.output.table("variants.tsv"), case.question
+    if len(variants):
+        first, last = variants["pos"] - 1, variants["pos"] - 1 + variants["ref"].str.len()
+        near = (variants["chrom"] == question.chrom) & (first - 2 <= question.pos) & (question.pos < last + 2)
+        for row in variants[near & variants["hgvs_c"].notna()].fillna("").itertuples():
+            yield f"The call {allele_of(row)} is {row.gene} {row.transcript}:{row.hgvs_c} {row.hgvs_p}".strip() + "."
+
+
 def notes(case: Case) -> Iterator[str]:
     question, run = case.question, case.run
     if question.allele and question.typed and question.allele != question.typed:
@@ -161,6 +171,7 @@ def notes(case: Case) -> Iterator[str]:
     passing = (f.record for f in case.findings if f.record and not f.record.filters and f.record not in answered)
     if others := dict.fromkeys(str(record.allele) for record in passing):
         yield f"Called at this position: {', '.join(others)}."
+    yield from _named_calls(case)
     if run.alone:
         yield (
             "There is no --results, so only the position's neighbourhood was called. A whole run knows the sample's "

@@ -164,7 +164,7 @@ def origin(case: Case, finding: Finding, record: Record) -> Section:
         for role, counts in zip(("tumor", "normal"), record.counts, strict=False)
     ]
     rows += [
-        (words, record.info[name] or "yes", _FIELDS[name].meaning)
+        (words, record.info[name] or "yes", _FIELDS[name].meaning.removesuffix(", percent-encoded"))
         for name, words in wording.FIELDS.items()
         if name in record.info
     ]
