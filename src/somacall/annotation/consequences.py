@@ -89,14 +89,17 @@ class Effects:
 
         An exon goes before an intron, so a duplication across a splice site, as in FLT3, is read as an insertion.
         """
-        transcript = self.transcript
-        if not slack or transcript.offset(change.start - slack - _SPLICE_SITE) == transcript.offset(
-            change.end + _SPLICE_SITE
-        ):
+        transcript, offset = self.transcript, self.transcript.offset
+        if not slack or offset(change.start - slack - _SPLICE_SITE) == offset(change.end + _SPLICE_SITE):
+            return change
+        copies_intron = change.inserted and offset(change.start - len(change.inserted)) == offset(change.start)
+        if copies_intron and not _breaks_splicing(self._splicing(change)):
             return change
 
+        at_start_codon = offset(change.start) < transcript.coding_start + 3
+
         def harm(placed: Change) -> tuple[bool, bool, bool]:
-            coding = transcript.offset(placed.end) > transcript.coding_start
+            coding = at_start_codon and offset(placed.end) > transcript.coding_start
             return not self._in_an_exon(placed), _breaks_splicing(self._splicing(placed)), coding
 
         return min((change.moved(-steps) for steps in range(slack + 1)), key=harm)

@@ -20,7 +20,7 @@ from somacall.formats.text import open_text
 MANE_SELECT = Path(__file__).with_name("mane_select.txt.gz")
 CHOICES = ("lab", "MANE Select", "longest")  # the first of these that a gene has is taken
 FLANK = 5000  # bases, in which a variant is upstream or downstream of a gene
-_MOST_PROBED, _ENOUGH_PROBED = 4000, 50  # transcripts: read from the FASTA, and not N there
+_MOST_PROBED, _ENOUGH_PROBED = 2000, 50  # transcripts: read from the FASTA, and not N there
 _LEAST_MISFITS = 3  # a few real genes have another start codon, or lie on an error of the assembly
 _OTHER_ASSEMBLY = "Use annotation made for the FASTA's assembly"
 

@@ -22,6 +22,10 @@ def hgvs_protein(name: str) -> str:
     return "p." + re.sub(r"[A-Z*]", lambda letter: THREE_LETTERS[letter[0]], name)
 
 
+def _to_stop(residues: str) -> str:
+    return "".join(residues.partition("*")[:2])
+
+
 class Protein:
     def __init__(self, transcript: Transcript) -> None:
         self._transcript, self._origin = transcript, transcript.first_codon
@@ -30,10 +34,11 @@ class Protein:
         size = transcript.coding_end - self._origin
         residues = transcript.translate(self._bases[:size])
         # TGA inside a protein is selenocysteine. Another stop codon there shows that the FASTA and the annotation
-        # disagree, and no residue after it can be named.
-        self.residues = re.sub(r"\*(?=.)", lambda stop: "U" if self._codon(stop.start()) == "TGA" else "*", residues)
-        self.residues = "".join(self.residues.partition("*")[:2])
+        # disagree, so no residue after it can be named; and none at all if the frame is lost somewhere before it.
+        marked = re.sub(r"\*(?=.)", lambda stop: "U" if self._codon(stop.start()) == "TGA" else "*", residues)
+        self.residues = _to_stop(residues if size % 3 else marked)
         self._is_whole = len(self.residues) == len(residues)
+        self._has_frame = self._is_whole or size % 3 == 0
 
     def _codon(self, number: int) -> str:
         return self._bases[3 * number : 3 * number + 3]
@@ -49,14 +54,13 @@ class Protein:
                 ProteinChange("start_lost", f"{old[0]}1?") if self._origin == self._transcript.coding_start else UNKNOWN
             )
         first, last = start // 3, -(-end // 3)
-        if first >= len(old) or (not self._is_whole and last >= len(old)):
-            return UNKNOWN
-        head = self._bases[3 * first : start] + inserted
-        shifted = (len(inserted) - (end - start)) % 3 != 0
+        head, shifted = self._bases[3 * first : start] + inserted, (len(inserted) - (end - start)) % 3 != 0
+        if first >= len(old) or not self._has_frame or (not self._is_whole and last >= len(old)):
+            return ProteinChange("frameshift_variant", "?") if shifted else UNKNOWN
         codons = self._transcript.translate(head + self._bases[end : 3 * last])
         reads_on = shifted or (last >= len(old) and old[-1] == "*" and not codons.endswith("*"))
         tail = self._transcript.translate(head + self._bases[end:]) if reads_on else codons + old[last:]
-        new = "".join((old[:first] + tail).partition("*")[:2])
+        new = _to_stop(old[:first] + tail)
         at = first + shared_start(old[first:], new[first:])
         if not shifted and "X" in old[first:last] + codons:
             return UNKNOWN
@@ -66,7 +70,7 @@ class Protein:
             if old[-1] == "*" and (shifted or len(inserted) != end - start or last >= len(old)):
                 return ProteinChange("stop_retained_variant", f"*{len(old)}=")
             return ProteinChange("synonymous_variant", self._range(first, last) + "=")
-        if reads_on and (shifted or len(new) > len(old) or new[-1] != "*" or at == len(old) - 1):
+        if reads_on and (shifted or new[at:] != "*"):
             return self._read_on(new, at, shifted)
         if "*" in codons and (last < len(old) or "*" in codons[:-1]):
             return self._cut_short(new, at, last)
@@ -82,6 +86,8 @@ class Protein:
             return ProteinChange("stop_lost", f"{residue}{new[at : at + 1]}ext*{len(new) - len(old) if ends else '?'}")
         if new[at:] == "*":
             return ProteinChange(term, f"{residue}*")
+        if not shifted:
+            return ProteinChange(term, f"{self._range(at, len(old))}delins{new[at:]}" if ends else "?")
         return ProteinChange(term, f"{residue}{new[at : at + 1]}fs*{len(new) - at if ends else '?'}")
 
     def _cut_short(self, new: str, at: int, last: int) -> ProteinChange:

@@ -18,12 +18,14 @@ from somacall.formats.text import element, line_blocks, open_text, to_numpy, to_
 
 _REMEDY = "Give GFF3, GTF or a UCSC gene table, such as GENCODE's or refGene, as its makers publish it"
 _FEATURE_LINE = r"([^\t]*\t){3}\d+\t\d+\t[^\t]*\t[-+.?]\t[^\t]*\t"
-_UCSC_LINE = r"((?:[^\t]*\t){2,3})[-+]\t(\d+\t){5}\"?[\d,]+\"?\t\"?[\d,]+"
+_UCSC_LINE = r"((?:[^\t]*\t){2,3})[-+]\t(\d+\t){5}[\d,]+\t[\d,]+"
 _PARTS = pa.array(["exon", "CDS", "stop_codon"], pa.large_string())
 _EXON, _CDS, _STOP = range(3)
 _NO_PARENTS = pa.array(
     ["start_codon", "UTR", "five_prime_UTR", "three_prime_UTR", "five_prime_utr", "three_prime_utr"], pa.large_string()
 )
+_NO_FEATURE = r"^(track |browser |>|[A-Za-z]+$)"  # GFF3 may end in a FASTA
+_BLOCK = 1 << 21  # small enough to stay in the cache
 _MANE_TAG = "MANE[ _]Select"
 
 
@@ -49,7 +51,7 @@ def read_gene_file(path: Path) -> GeneFile:
     lines = [line for line in head if line and not line.startswith(("#", "track ", "browser "))][:20]
     if features := [line for line in lines if re.match(_FEATURE_LINE, line)]:
         transcripts, exons = _from_features(path, gtf=not re.match(r"[^\s\"]+=", features[0].split("\t")[8]))
-    elif found := next(filter(None, (re.match(_UCSC_LINE, line) for line in lines)), None):
+    elif found := next(filter(None, (re.match(_UCSC_LINE, line.replace('"', "")) for line in lines)), None):
         transcripts, exons = _from_ucsc(path, strand=found[1].count("\t"))
     else:
         raise InputError(path, "not gene annotation in a format that is known here", _REMEDY)
@@ -71,55 +73,45 @@ def _require(path: Path, good: NDArray[np.bool_], lines: pa.Array, numbers: NDAr
 
 
 def _attribute(attributes: pa.Array, key: str, gtf: bool) -> pa.Array:
-    pattern = rf'(?:^"?|; *){key} +"*(?P<value>[^";]+)' if gtf else rf'(?:^"?|; *){key}=(?P<value>[^;"]+)'
+    pattern = rf'\b{key} +"*(?P<value>[^";]+)' if gtf else rf'\b{key}=(?P<value>[^;"]+)'
     return pc.struct_field(pc.extract_regex(attributes, pattern), 0)
 
 
-def _described(attributes: pa.Array, gtf: bool) -> pd.DataFrame:
-    """What a line says of its feature, under the keys of GENCODE, Ensembl and RefSeq."""
-    version = "transcript_version" if gtf else "version"
-    keys = ("transcript_id", "gene_id", "gene_name", "gene", version, *(() if gtf else ("ID", "Parent", "Name")))
-    columns = {
-        key.removeprefix("transcript_") if key == version else key: _attribute(attributes, key, gtf) for key in keys
-    }
-    return pa.table({**columns, "mane": pc.match_substring_regex(attributes, _MANE_TAG)}).to_pandas()
+def _described(lines: pa.Table, gtf: bool) -> pd.DataFrame:
+    """What each line says of its feature, under the keys of GENCODE, Ensembl and RefSeq."""
+    keys = {name: name for name in ("transcript_id", "gene_id", "gene_name", "gene")}
+    if gtf:
+        keys |= {"ID": "transcript_id", "version": "transcript_version"}
+    else:
+        keys |= {name: name for name in ("ID", "version", "Parent", "Name")}
+    columns = {name: _attribute(lines["attributes"], key, gtf) for name, key in keys.items()}
+    mane = pc.match_substring_regex(lines["attributes"], _MANE_TAG)
+    table = pa.table({"chrom": lines["chrom"], **columns, "mane": mane}).to_pandas().dropna(subset="ID")
+    return table.sort_values("mane", ascending=False, kind="stable").drop_duplicates(["chrom", "ID"])
 
 
 def _feature_lines(path: Path, gtf: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The exons, coding parts and stop codons with their `owner`; and the descriptions of what may own them."""
     parts, owners = [], []
-    for lines, numbers in line_blocks(path):
+    for lines, numbers in line_blocks(path, _BLOCK):
         cells = pc.split_pattern(lines, "\t", max_splits=8)
-        whole, titles = to_numpy(pc.list_value_length(cells)) == 9, np.zeros(len(lines), bool)
-        titles[~whole] = to_numpy(pc.match_substring_regex(lines.filter(~whole), r"^(track |browser |>|[A-Za-z]+$)"))
-        _require(path, whole | titles, lines, numbers, "does not have nine tab-separated columns")
-        kinds, attributes = element(cells, 2), element(cells, 8)
-        part = to_numpy(pc.index_in(kinds, _PARTS).fill_null(-1))
-        rows = np.flatnonzero(whole & (part >= 0))
-        start, end = (to_whole(element(cells, column).take(rows)) for column in (3, 4))
-        _require(
-            path, np.isin(np.arange(len(lines)), rows[~(start <= end)], invert=True), lines, numbers, "has no span"
-        )
-        owner = _attribute(attributes, "transcript_id" if gtf else "Parent", gtf).take(rows)
-        chrom, strand, phase = (element(cells, column).take(rows) for column in (0, 6, 7))
-        columns = {"owner": owner, "chrom": chrom, "part": part[rows], "start": start - 1, "end": end}
-        phases = pc.index_in(phase, pa.array(["0", "1", "2"], phase.type)).fill_null(0)
-        table = pa.table({**columns, "reverse": pc.equal(strand, "-"), "phase": phases}).to_pandas()
-        parts.append(table.dropna(subset="owner").astype({"start": int, "end": int}))
-        if gtf:  # every line describes its transcript, but only some makers repeat its tags there
-            first = ~table.duplicated(["chrom", "owner"]).to_numpy()
-            named = _described(attributes.take(rows[first]), gtf).assign(chrom=table["chrom"].array[first])
-            own = attributes.filter(pc.equal(kinds, "transcript"))
-            tagged = _attribute(own.filter(pc.match_substring_regex(own, _MANE_TAG)), "transcript_id", gtf).to_pandas()
-            owners.append(
-                named.assign(ID=named["transcript_id"], mane=named["mane"] | named["transcript_id"].isin(tagged))
-            )
+        whole = to_numpy(pc.list_value_length(cells)) == 9
+        is_title = to_numpy(pc.match_substring_regex(lines.filter(~whole), _NO_FEATURE))
+        _require(path, is_title, lines.filter(~whole), numbers[~whole], "does not have nine tab-separated columns")
+        chrom, kinds, start, end, strand, phase, attributes = (element(cells, n) for n in (0, 2, 3, 4, 6, 7, 8))
+        start, end = to_whole(start) - 1, to_whole(end)
+        part = np.where(whole, to_numpy(pc.index_in(kinds, _PARTS).fill_null(-1)), -1)
+        _require(path, (start < end) | (part < 0), lines, numbers, "has no start and end")
+        owner = _attribute(attributes, "transcript_id" if gtf else "Parent", gtf)
+        columns = {"owner": owner, "chrom": chrom, "part": part, "start": start, "end": end, "phase": phase}
+        parts.append(pa.table({**columns, "reverse": pc.equal(strand, "-")}).filter(part >= 0))
+        if gtf:  # every line describes its transcript
+            describes = np.r_[True, to_numpy(pc.not_equal(owner[1:], owner[:-1]).fill_null(True))]
         else:
-            others = whole & (part < 0) & ~to_numpy(pc.is_in(kinds, _NO_PARENTS))
-            owners.append(
-                _described(attributes.filter(others), gtf).assign(chrom=element(cells, 0).filter(others).to_pandas())
-            )
-    return pd.concat(parts, ignore_index=True), pd.concat(owners).dropna(subset="ID").drop_duplicates(["chrom", "ID"])
+            describes = (part < 0) & ~to_numpy(pc.is_in(kinds, _NO_PARENTS))
+        owners.append(pa.table({"chrom": chrom, "attributes": attributes}).filter(describes & whole))
+    table = pa.concat_tables(parts).drop_null().to_pandas().astype({"start": int, "end": int})
+    return table, _described(pa.concat_tables(owners), gtf)
 
 
 def _from_features(path: Path, gtf: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -139,7 +131,7 @@ def _from_features(path: Path, gtf: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
     coding = parts[parts["part"] != _EXON]
     span = coding.groupby("row").agg(coding_start=("start", "min"), coding_end=("end", "max"))
     along = coding.assign(along=np.where(coding["reverse"], -coding["end"], coding["start"])).sort_values("along")
-    span["phase"] = along.drop_duplicates("row").set_index("row")["phase"]
+    span["phase"] = along.drop_duplicates("row").set_index("row")["phase"].map({"1": 1, "2": 2}).fillna(0).astype(int)
     transcripts = table[["chrom", "reverse"]].assign(
         transcript=(name + "." + table["version"]).fillna(name),
         gene=gene.fillna(gene_id) if gtf else gene.fillna(gene_id).map(unquote),
