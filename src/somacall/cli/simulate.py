@@ -13,6 +13,7 @@ from somacall.simulation.settings import Artifacts, Genome, Germline, Library, M
 SHARE = click.FloatRange(0, 1)
 AMOUNT = click.FloatRange(0, 100_000)
 DEPTH = click.FloatRange(0, 100_000, min_open=True)
+STUTTER = click.FloatRange(0, 100, min_open=True)
 FRACTIONS = (click.FloatRange(0, 1, min_open=True),) * 2
 
 
@@ -75,6 +76,7 @@ def _profile(given: dict[str, Any]) -> Any:
 @click.option("--length", type=click.IntRange(min=1000), default=Genome.length, help="Of a generated genome.")
 @click.option("--contigs", type=click.IntRange(1, 22), default=Genome.contigs, help="Its autosomes.")
 @click.option("--sex", type=options.SEX, help="Adds X and Y to a generated genome.")
+@click.option("--genes", type=click.IntRange(0, 100_000), default=0, help="How many to generate; exons are targets.")
 @click.option("--germline", "vcf", type=options.FILE, help="The person's variants, in place of generated ones.")
 @click.option("--germline-sample", "sample", help="The sample in that VCF.")
 @click.option(
@@ -90,6 +92,10 @@ def _profile(given: dict[str, Any]) -> Any:
 @click.option("--purity", type=SHARE, default=Tumor.purity, help="Share of tumor cells.")
 @click.option("--copy-number/--no-copy-number", default=Tumor.copy_number, help="Gains, losses and LOH.")
 @click.option("--doubled", is_flag=True, help="The tumor doubled its genome.")
+@click.option("--amplifications", type=click.IntRange(min=0), default=0, help="How many of --genes are amplified.")
+@click.option("--amplified-copies", type=click.IntRange(3, 100), default=Tumor.amplified_copies, help="Of each.")
+@click.option("--deletions", type=click.IntRange(min=0), default=0, help="How many lose both copies.")
+@click.option("--msi", type=SHARE, default=0, help="Instability: the share of 12-base runs that have slipped.")
 @click.option("--subclonal-share", type=SHARE, default=Tumor.subclonal_share, help="Of somatic variants.")
 @click.option("--fractions", type=FRACTIONS, metavar="LOW HIGH", help="Allele fractions, in place of clones.")
 @click.option("--platform", type=options.PLATFORM, show_default="illumina", help="Instrument.")
@@ -100,6 +106,12 @@ def _profile(given: dict[str, Any]) -> Any:
 @click.option("--tumor-in-normal", type=SHARE, default=0, help="Share of tumor cells in the normal.")
 @click.option("--contamination", type=click.FloatRange(0, 0.5), default=0, help="Share of reads from another person.")
 @click.option("--gc-bias", type=click.FloatRange(0, 3), default=Library.gc_bias, help="0 gives even depth.")
+@click.option("--capture-noise", type=SHARE, default=0, help="Deviation of a target's log depth between libraries.")
+@click.option(
+    "--assay-seed", type=click.IntRange(0, 2**31 - 1), help="Shared by one assay's samples.  [default: --seed]"
+)
+@click.option("--stutter", type=STUTTER, default=Library.stutter, help="Times the error profile's.")
+@click.option("--normal-stutter", type=STUTTER, help="[default: --stutter]")
 @click.option("--duplicates", type=click.FloatRange(0, 0.9), default=Library.duplicates, help="Share of short reads.")
 @click.option(
     "--errors", metavar="PROFILE", help="illumina, novaseq, hifi, hifi-sequel, ont, ont-dorado, or a profile.json."

@@ -41,6 +41,10 @@ class Plan:
     seed: int
 
     @property
+    def assay_seed(self) -> int:
+        return self.seed if self.library.assay_seed is None else self.library.assay_seed
+
+    @property
     def fragment_size(self) -> tuple[int, int]:
         """Mean and standard deviation."""
         profile = self.profile
@@ -63,18 +67,23 @@ class Sample:
     gc_optimum: float
 
 
-def _efficiency(plan: Plan, starts: Indexes) -> NDArray[np.float64]:
-    """How well each target is captured or amplified, in all samples alike."""
-    return np.exp(0.45 * normals(starts + (plan.seed << 32), 0) - 0.1)
+def _efficiency(plan: Plan, sample: Sample, starts: Indexes) -> NDArray[np.float64]:
+    """How well each target is captured or amplified: mostly by the assay, a little by the library and its batch."""
+    of_assay, library = starts + (plan.assay_seed << 32), int(sample.name == "normal")
+    batch = normals(np.array([plan.seed]), library) * normals(of_assay, 1)
+    own = normals(starts + (plan.seed << 32), 2 + library)
+    return np.exp(0.45 * normals(of_assay, 0) - 0.1 + plan.library.capture_noise * (own + batch))
 
 
-def _sheared(plan: Plan, contig: str, start: int, end: int, depth: float, rng: np.random.Generator) -> Spans:
+def _sheared(
+    plan: Plan, sample: Sample, contig: str, start: int, end: int, depth: float, rng: np.random.Generator
+) -> Spans:
     """Fragments whose middle lies in the window."""
     mean, sd = plan.fragment_size
     spans, density = np.array([[start, end]]), np.ones(1)
     if plan.library.assay != "wgs":
         baits = merge_spans(plan.targets.spans[contig] + np.array([-mean // 2, mean // 2]))
-        spans, density = baits.clip(start, end), _efficiency(plan, baits[:, 0])
+        spans, density = baits.clip(start, end), _efficiency(plan, sample, baits[:, 0])
     bases_read = min(plan.profile.read_length, mean) * (2 if plan.profile.insert_size else 1)
     spans = spans.repeat(rng.poisson(density * (spans[:, 1] - spans[:, 0]) * depth / bases_read), axis=0)
     sizes = rng.gamma((mean / max(sd, 0.1)) ** 2, max(sd, 0.1) ** 2 / mean, len(spans))
@@ -83,7 +92,9 @@ def _sheared(plan: Plan, contig: str, start: int, end: int, depth: float, rng: n
     return np.column_stack([starts, starts + sizes])
 
 
-def _amplified(plan: Plan, contig: str, start: int, end: int, depth: float, rng: np.random.Generator) -> Spans:
+def _amplified(
+    plan: Plan, sample: Sample, contig: str, start: int, end: int, depth: float, rng: np.random.Generator
+) -> Spans:
     """Copies of the amplicons that tile the targets and start in the window. Their primers are trimmed."""
     profile, (first, last) = plan.profile, plan.targets.spans[contig].T
     size = min(plan.fragment_size[0], 2 * profile.read_length - 20 if profile.insert_size else LONGEST)
@@ -93,7 +104,7 @@ def _amplified(plan: Plan, contig: str, start: int, end: int, depth: float, rng:
     edges = [first[target] + (last - first)[target] * step // counts[target] for step in (tile, tile + 1)]
     margin = np.maximum(5, (SHORTEST + 1 - edges[1] + edges[0]) // 2)
     tiles = np.column_stack([edges[0] - margin, edges[1] + margin])[(edges[0] >= start) & (edges[0] < end)]
-    return tiles.repeat(rng.poisson(depth * _efficiency(plan, tiles[:, 0])), axis=0)
+    return tiles.repeat(rng.poisson(depth * _efficiency(plan, sample, tiles[:, 0])), axis=0)
 
 
 def _gc_yield(plan: Plan, sample: Sample, contig: str, spans: Spans) -> NDArray[np.float64]:
@@ -154,7 +165,7 @@ def draw_fragments(plan: Plan, sample: Sample, contig: str, start: int, end: int
     most = cells.max() * np.exp(plan.library.gc_bias / 4)
     draw = _amplified if plan.library.assay == "amplicon" else _sheared
     usual = np.average(cells, weights=segments["bases"] * (cells > 0))
-    spans = draw(plan, contig, start, end, sample.depth * most / usual, rng)
+    spans = draw(plan, sample, contig, start, end, sample.depth * most / usual, rng)
     rows, piece = overlapping(territory, spans[:, 0], spans[:, 1])
     spans = spans[rows].clip(territory[piece, :1], territory[piece, 1:])
     spans = spans[spans[:, 1] - spans[:, 0] >= SHORTEST]

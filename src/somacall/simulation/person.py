@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from somacall.formats.contigs import plain_name
 from somacall.formats.intervals import Intervals, rows_by_contig
 from somacall.formats.reference import Reference
+from somacall.simulation.instability import draw_slips
 from somacall.simulation.settings import Germline, Mutations, Simulation, Tumor
 from somacall.simulation.spectra import load_spectrum
 from somacall.simulation.variants import (
@@ -26,6 +27,7 @@ from somacall.simulation.variants import (
 
 NORMAL, TUMOR, STRANGER, PARALOG = 0, 2, 4, 6  # the first three have two haplotypes each
 
+_BESIDE_TARGETS = 200
 _RAREST, _COMMON = 0.001, 0.01
 _INHERITED = Mutations(indel_share=0.14, doublet_share=0.003, duplication_share=0, max_length=30, repeat_share=0.7)
 _STATES = {(1, 1): 50, (1, 0): 18, (2, 1): 17, (2, 0): 6, (3, 1): 4, (2, 2): 3, (3, 0): 2}
@@ -119,7 +121,11 @@ def draw_somatic(
 ) -> pd.DataFrame:  # fmt: skip
     kinds, tumor = settings.mutations, settings.tumor
     spectrum = load_spectrum(kinds.spectrum, kinds.spectrum_sample, rng)
-    variants = apart(draw_variants(reference, where, kinds, spectrum, rng), footprints(inherited))
+    variants = draw_variants(reference, where, kinds, spectrum, rng)
+    if tumor.msi:  # also beside the targets, where most of their long runs are
+        around = where.padded(_BESIDE_TARGETS).on(reference.lengths, reference.path)
+        variants = by_position(pd.concat([variants, draw_slips(reference, around, tumor.msi, rng)]), reference)
+    variants = apart(variants, footprints(inherited))
     copies = copies_at(segments, variants["chrom"], variants["pos"])
     present = copies[:, TUMOR:].sum(axis=1) * tumor.purity > 0
     variants, copies, count = variants[present], copies[present], present.sum()

@@ -168,6 +168,12 @@ def with_qualities(profile: ErrorProfile, binning: str) -> ErrorProfile:
     return replace(profile, stated=values[np.digitize(profile.stated, edges) - 1].astype(float))
 
 
+def with_stutter(profile: ErrorProfile, factor: float) -> ErrorProfile:
+    """As after `factor` times the cycles of PCR: the odds of a slip grow by it."""
+    rate = profile.stutter.clip(max=1)
+    return profile if factor == 1 else replace(profile, stutter=rate * factor / (1 + rate * (factor - 1)))
+
+
 def for_assay(profile: ErrorProfile, assay: str) -> ErrorProfile:
     """Targeted libraries have shorter fragments, so that mates overlap."""
     if assay == "wgs":

@@ -1,5 +1,6 @@
 """One simulation, from settings to files."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,12 @@ from somacall.formats.intervals import Intervals, write_bed
 from somacall.formats.outputs import staged, write_json
 from somacall.formats.reference import Reference
 from somacall.formats.tsv import write_tsv
-from somacall.simulation import genome, person
+from somacall.simulation import genes, genome, person
 from somacall.simulation.aligner import check_aligner, realign
 from somacall.simulation.chemistry import prepare
 from somacall.simulation.fragments import Plan, Sample, draw_fragments, reads_of
 from somacall.simulation.paralogs import draw_paralogs
-from somacall.simulation.profile import for_assay, load_profile
+from somacall.simulation.profile import for_assay, load_profile, with_stutter
 from somacall.simulation.records import SortingWriter, read_group
 from somacall.simulation.sequencer import sequence
 from somacall.simulation.settings import Artifacts, Simulation
@@ -31,18 +32,26 @@ _SURROUNDINGS = 1000
 _FLANK = 300  # of reference around a window's fragments, so that repeats and long alleles are whole
 
 
-def _territory(settings: Simulation, reference: Reference, rng: np.random.Generator) -> tuple[Intervals, Intervals]:
-    """Where the truth holds, and where reads may lie."""
+def _territory(
+    settings: Simulation, reference: Reference, rng: np.random.Generator
+) -> tuple[Intervals, Intervals, pd.DataFrame | None]:
+    """Where the truth holds, where reads may lie, and the exons of any genes."""
     wanted, library = settings.genome, settings.library
     targets = genome.without_gaps(genome.chosen_intervals(reference, wanted.region, wanted.intervals), reference)
-    if library.assay != "wgs" and not wanted.intervals:
+    exons = genes.draw_genes(targets, wanted.genes, reference, rng) if wanted.genes else None
+    if library.assay != "wgs" and exons is not None:
+        targets = Intervals.of(exons["chrom"], exons["start"], exons["end"])
+    elif library.assay != "wgs" and not wanted.intervals:
         usual = targets.size // 4000 if library.assay == "exome" else min(targets.size // 4000, 100)
         targets = genome.draw_targets(targets, library.targets or max(usual, 1), rng)
-    return targets, genome.without_gaps(targets.padded(_SURROUNDINGS).on(reference.lengths, reference.path), reference)
+    around = targets.padded(_SURROUNDINGS).on(reference.lengths, reference.path)
+    return targets, genome.without_gaps(around, reference), exons
 
 
 def _write_reads(path: Path, plan: Plan, sample: Sample, artifacts: Artifacts, compression: int) -> None:
-    rng = np.random.default_rng([plan.seed, *sample.name.encode()])
+    rng, library = np.random.default_rng([plan.seed, *sample.name.encode()]), plan.library
+    stutter = library.normal_stutter if sample.name == "normal" and library.normal_stutter else library.stutter
+    plan = replace(plan, profile=with_stutter(plan.profile, stutter))
     chemistry, reach = prepare(plan.profile, artifacts.inflated_qualities), plan.longest // 2 + 1
     numbers = {contig: number for number, contig in enumerate(plan.reference.lengths)}
     by_contig = dict(list(plan.variants.groupby("chrom")))
@@ -84,6 +93,14 @@ def _write_truth(folder: Path, plan: Plan, somatic: pd.DataFrame, population: pd
     write_bed(folder / "regions.bed", plan.targets)
 
 
+def _write_genes(folder: Path, exons: pd.DataFrame, segments: pd.DataFrame) -> None:
+    genes.write_gtf(folder / "genes.gtf", exons)
+    exons.to_csv(folder / "exons.bed", sep="\t", header=False, index=False)
+    spans = genes.gene_spans(exons)
+    copies = person.copies_at(segments, spans["chrom"], (spans["start"] + spans["end"]) // 2)
+    write_tsv(folder / "genes.tsv", spans.assign(copy_number=copies[:, person.TUMOR :].sum(axis=1)))
+
+
 def _summary(settings: Simulation, plan: Plan, somatic: pd.DataFrame) -> dict[str, Any]:
     segments, library = plan.segments, settings.library
     weights = segments["bases"] * (segments["normal_1"] > 0)
@@ -91,6 +108,7 @@ def _summary(settings: Simulation, plan: Plan, somatic: pd.DataFrame) -> dict[st
         "format": FORMAT_VERSION,
         "purity": settings.tumor.purity,
         "ploidy": round(float(np.average(segments["tumor_1"] + segments["tumor_2"], weights=weights)), 4),
+        "msi": settings.tumor.msi,
         "sex": settings.genome.sex,
         "contamination": library.contamination,
         "tumor_in_normal": library.tumor_in_normal,
@@ -110,16 +128,26 @@ def simulate(settings: Simulation, outdir: Path, threads: int = 1) -> dict[str, 
     profile = library.profile or for_assay(load_profile(library.platform), library.assay)
     check_aligner(settings.aligner, profile.platform)
     # A stream for each part, so that changing one leaves the others as they were.
-    rngs = iter(np.random.default_rng(settings.seed).spawn(7))
-    with staged(outdir, ["normal.bam", "normal.bam.bai"]) as stage:
+    streams = np.random.default_rng(settings.seed).spawn(8)
+    if library.assay_seed is not None:
+        streams[:2] = np.random.default_rng(library.assay_seed).spawn(2)
+    rngs = iter(streams)
+    with staged(outdir, ["normal.bam", "normal.bam.bai", "genes.gtf", "exons.bed", "genes.tsv"]) as stage:
         genome_rng = next(rngs)
         if not settings.genome.fasta:
             genome.write_genome(stage / "reference.fa", settings.genome, genome_rng)
         reference = Reference(settings.genome.fasta or stage / "reference.fa")
-        targets, territory = _territory(settings, reference, next(rngs))
+        targets, territory, exons = _territory(settings, reference, next(rngs))
         segments = person.draw_segments(territory, settings.tumor, settings.genome.sex, next(rngs))
         if not segments["normal_1"].any():
             raise InputError("--sex", "an XX person has no Y", "Choose another region, or XY")
+        if exons is not None:
+            segments = genes.with_focal_changes(
+                segments, genes.gene_spans(exons), territory, settings.tumor, streams[7]
+            )
+            _write_genes(stage, exons, segments)
+        elif settings.tumor.amplifications or settings.tumor.deletions:
+            raise InputError("--genes", "there are none to amplify or delete", "Say how many to generate")
         population = person.draw_population(settings, reference, territory, segments, next(rngs))
         inherited = population[population["on_1"] | population["on_2"]]
         somatic = person.draw_somatic(settings, reference, targets, segments, inherited, next(rngs))

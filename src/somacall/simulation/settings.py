@@ -22,6 +22,7 @@ class Genome:
     length: int = 2_000_000
     contigs: int = 4
     sex: str | None = None  # XX or XY: a generated genome gains X and Y; XY has one copy of each
+    genes: int = 0  # how many to generate; their exons are the targets of a targeted assay
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,10 @@ class Tumor:
     doubled: bool = False
     subclonal_share: float = 0.25
     fractions: tuple[float, float] | None = None  # allele fractions, log-uniform, in place of clones
+    msi: float = 0  # the share of the runs of 12 bases that have slipped
+    amplifications: int = 0  # of whole genes
+    amplified_copies: int = 8
+    deletions: int = 0  # homozygous, of whole genes
 
 
 @dataclass(frozen=True)
@@ -72,6 +77,10 @@ class Library:
     gc_bias: float = 0.3
     duplicates: float = 0.02  # share of short reads; they come on top of the depth
     targets: int | None = None  # how many to generate for a targeted assay without intervals
+    capture_noise: float = 0  # deviation of a target's log depth between libraries, by itself and again by batch
+    stutter: float = 1  # times the profile's
+    normal_stutter: float | None = None  # by default the tumor's
+    assay_seed: int | None = None  # of the genome, the targets and their capture; by default the simulation's
 
 
 @dataclass(frozen=True)
