@@ -7,8 +7,10 @@ from typing import Any
 import pandas as pd
 
 from somacall.annotation.burden import coding_burden
+from somacall.annotation.gene_table import gene_table
 from somacall.annotation.genes import CHOICES, Genes
 from somacall.annotation.maf import maf_table
+from somacall.annotation.microsatellites import instability
 from somacall.annotation.variants import name_variants, write_variants
 from somacall.classify.chain import Decisions
 from somacall.classify.output import write_results
@@ -53,10 +55,14 @@ def write_annotated(
     variants, measures = passed.join(names), _measures(passed, evidence.paired)
     write_variants(folder / f"{sample}.variants.tsv", variants.assign(**measures), list(measures))
     write_tsv(folder / f"{sample}.maf", maf_table(variants, evidence.scan["samples"], reference))
+    by_gene, copy_number = gene_table(decisions, evidence, genes, panels.depths)
+    write_tsv(folder / f"{sample}.genes.tsv", by_gene)
     summary = {
         **decisions.summary,
         "annotation": genes and _source(genes),
         **coding_burden(variants, decisions, evidence, genes),
+        "msi": instability(evidence, decisions.summary),
+        "copy_number": copy_number,
     }
     write_results(folder, replace(decisions, summary=summary), evidence, names if genes else None)
     return summary

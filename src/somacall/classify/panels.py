@@ -12,6 +12,7 @@ from somacall.formats.contigs import match_names
 from somacall.formats.intervals import Intervals
 from somacall.formats.reference import Reference
 from somacall.formats.sites import SiteList
+from somacall.store.target_depths import PANEL_KEY, panel_depths
 
 _INHERITED = {"dbsnp": "dbSNP", "gnomad": "gnomAD", "colorsdb": "CoLoRSdb"}
 
@@ -25,6 +26,13 @@ def _database(sites: SiteList) -> str | None:
     return next((title for word, title in _INHERITED.items() if word in text), None)
 
 
+def _depths(panel: SiteList, reference: Reference) -> pd.DataFrame:
+    """In the FASTA's spelling."""
+    table = panel_depths(panel.header)
+    names = match_names(table["chrom"].unique(), reference.lengths)
+    return table.assign(chrom=table["chrom"].map(names).astype("str"))
+
+
 class Panels:
     """The panels of normals, checked against the reference when they are opened."""
 
@@ -32,6 +40,7 @@ class Panels:
         self._by_allele = [SiteList(path, reference, targets) for path in settings.pon]
         self._by_position = [SiteList(path, reference, targets) for path in settings.pon_positions]
         panels = [*self._by_allele, *self._by_position]
+        self.depths = [_depths(panel, reference) for panel in panels if panel.header.values(PANEL_KEY)]
         self.inherited = {panel: database for panel in panels if (database := _database(panel))}
         listed = match_names(targets.spans, {contig for panel in panels for contig in panel.sample["chrom"]})
         self.unlisted_contigs = [contig for contig in targets.spans if contig not in listed]

@@ -1,4 +1,4 @@
-"""A lab's own panel of normals: the alleles, real or not, that recur in its normal samples."""
+"""A lab's own panel of normals: the alleles, real or not, that recur in its normal samples, and their depths."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -13,7 +13,9 @@ from somacall.formats.reference import Reference
 from somacall.formats.text import line_bytes
 from somacall.formats.vcf import ALLELE
 from somacall.formats.vcf_output import column_line, write_vcf
+from somacall.scan.usual_depths import UsualDepths
 from somacall.store.evidence import Evidence, content_of
+from somacall.store.target_depths import panel_lines
 
 FORMAT_VERSION = 1
 
@@ -34,7 +36,7 @@ def _lines(table: pa.RecordBatch) -> bytes:
 
 def write_panel(normals: Iterable[Evidence], reference: Reference, min_normals: int, path: Path) -> int:
     """Write the alleles that are candidates in `min_normals` of the scans. Gives their number."""
-    panel, seen = None, []
+    panel, seen, depths = None, [], UsualDepths()
     for evidence in normals:
         file = evidence.scan["files"]["tumor"]
         if evidence.scan["contigs"] != reference.lengths:
@@ -42,6 +44,7 @@ def write_panel(normals: Iterable[Evidence], reference: Reference, min_normals: 
         if content_of(file) in seen:
             raise InputError(file["name"], "given twice", "Give each normal once")
         seen.append(content_of(file))
+        depths.add(evidence)
         both = [_alleles(evidence), *([panel] if panel else [])]
         panel = pa.concat_tables(both).group_by(ALLELE).aggregate([("normals", "sum")])
         panel = panel.select([*ALLELE, "normals_sum"]).rename_columns([*ALLELE, "normals"])
@@ -55,6 +58,7 @@ def write_panel(normals: Iterable[Evidence], reference: Reference, min_normals: 
         f"##somacall_panel=<Format={FORMAT_VERSION},Normals={len(seen)},MinNormals={min_normals}>",
         *(f"##contig=<ID={name},length={length}>" for name, length in reference.lengths.items()),
         '##INFO=<ID=NORMALS,Number=1,Type=Integer,Description="Normals in which the allele is a candidate">',
+        *(() if (table := depths.table()) is None else panel_lines(table)),
         column_line([]),
     ]
     write_vcf(path, header, map(_lines, panel.to_batches(100_000)))
