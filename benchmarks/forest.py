@@ -48,7 +48,7 @@ def write_evidence(folder, table, bundle):
         for contig, rows in full.groupby("chrom"):
             support = pa.array(rows["support"], pa.list_(pa.uint32()))
             writer.add("candidates", [as_table("candidates", contig, dict(rows) | {"support": support})])
-        writer.finish(scan, (1, 1), {"screened_out": 0}, pd.DataFrame(), Intervals({}), no_errors(1))
+        writer.finish(scan, (1, 1), {"screened_out": 0}, pd.DataFrame(), Intervals({}).rows(), no_errors(1))
     return folder, write_calls(folder / "truth.vcf", table[table["real"]])
 
 

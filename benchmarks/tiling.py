@@ -147,4 +147,6 @@ class Tiling:
             tallies = {"reads": [source.reads()], "molecules": [source.molecules()]}
             tallies["screened_out"] = source.screened_out * times
             scan, forced = source.scan | {"contigs": self.lengths}, source.read("forced").iloc[:0]
-            writer.finish(scan, (1, 1), tallies, forced, Intervals.whole(self.lengths), source.error_counts() * times)
+            writer.finish(
+                scan, (1, 1), tallies, forced, Intervals.whole(self.lengths).rows(), source.error_counts() * times
+            )

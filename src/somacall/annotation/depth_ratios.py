@@ -60,7 +60,7 @@ def _excess_variance(steps: Floats, variances: Floats) -> float:
 def _slopes(ratio: Floats, variance: Floats, features: Floats) -> Floats:
     """Of log depth on the features, from the steps between nearby targets, which copy number hardly enters."""
     changes, steps, variances = _steps(np.log(ratio + 0.02)), _steps(features), _step_variances(variance)
-    slopes = np.zeros(features.shape[1])
+    slopes: Floats = np.zeros(features.shape[1])
     for _ in range(4):
         residual = changes - steps @ slopes
         spread = variances + 2 * _excess_variance(residual, variances)
@@ -72,17 +72,19 @@ def _slopes(ratio: Floats, variance: Floats, features: Floats) -> Floats:
 def depth_ratios(targets: pd.DataFrame, paired: bool, panels: Sequence[pd.DataFrame], autosomal: Mask) -> Ratios:
     """`targets` is the table of `target_depths`. The matched normal comes first, as it has the inherited CNVs too."""
     tumor, gc, fragments = (targets[name].to_numpy(float) for name in ("tumor_depth", "gc", "fragments"))
-    patterns, unsteady = np.empty((len(targets), 0)), np.zeros(len(targets))
+    usual: Floats
+    patterns: Floats = np.empty((len(targets), 0))
+    unsteady: Floats = np.zeros(len(targets))
     if paired:
         source, usual = "normal", targets["normal_depth"].to_numpy(float)
     elif (panel := _matching(targets, panels)) is not None:
         source, usual, gc = "panel", panel["depth"].to_numpy(float), panel["gc"].to_numpy(float)
         patterns, unsteady = panel.filter(like="pattern_").to_numpy(float), panel["variance"].to_numpy(float)
     else:
-        source, usual = None, np.where(targets["low_mapq_depth"] < _POORLY_MAPPED * tumor, np.float64(1), 0)
+        source, usual = None, (targets["low_mapq_depth"] < _POORLY_MAPPED * tumor).to_numpy(float)
     usable = (usual > 0) & ~np.isnan(tumor)
     guide = usable & autosomal & (tumor > 0)
-    ratio, variance = np.full((2, len(targets)), np.nan)
+    ratio, variance = np.full(len(targets), np.nan), np.full(len(targets), np.nan)
     if guide.sum() <= max(_LAGS):
         return Ratios(ratio, variance, 0, source)
     usable &= usual >= _FAINT * np.median(usual[guide])

@@ -115,7 +115,7 @@ def _copy_numbers(
     note = _obstacle(summary, evidence, int((usable & autosomal).sum()))
     if members.empty:
         note = note or "no gene is assayed or named: give --annotation, or genes in the fourth column of --intervals"
-    account = {"normalised_by": ratios.normalised_by, "noise": None, "note": note}
+    account: dict[str, Any] = {"normalised_by": ratios.normalised_by, "noise": None, "note": note}
     if note:
         return pd.DataFrame(columns=COLUMNS), account
     account["noise"] = round(float(np.sqrt(np.median(ratios.variance[usable])) / np.log(2)), 3)
