@@ -75,7 +75,7 @@ def test_each_case_has_its_headline_and_a_link_to_its_page(called, tmp_path):
         "copy_number": {"amplified": ["<b>ERBB2"], "deleted": [], "note": None},
     }  # fmt: skip
     copy_sample(called, folder, "P #1", **found)
-    (folder / "P #1.genes.tsv").write_text(f"{header}<b>ERBB2\tamplified\n")
+    (folder / "P #1.genes.tsv").write_text(f"{header}<b>ERBB2\tamplified\nKRAS\tneutral\n")
     (folder / "P #1.case.html").touch()
     copy_sample(called, tmp_path / "results", "plain")
     page, table = report(tmp_path)

@@ -30,4 +30,4 @@ def command(threads: int, outdir: Path, **given: Any) -> None:
     sample = plan.samples[0].name
     with results.staged(outdir, sample) as stage:
         scan(plan, results.bundle, stage / f"{sample}.evidence", threads)
-        results.write(Evidence([stage / f"{sample}.evidence"], threads), stage)
+        results.write(Evidence([stage / f"{sample}.evidence"], threads), stage, plan)

@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 from somacall.cli import options, stages
+from somacall.scan.settings import ScanSettings
 
 
 @click.command()
@@ -11,15 +12,26 @@ from somacall.cli import options, stages
 @options.fasta
 @stages.deciding
 @stages.model
+@options.files("--tumor", help="The scanned reads, only for the pictures of the case page; once for each lane.")
+@options.files("--normal", help="Likewise.")
+@options.files("--tumor-index", help="Its index, if that does not lie beside it; once for each lane.")
+@options.files("--normal-index", help="Likewise.")
+@click.option("--primers", type=options.FILE, help="The scan's, likewise for the pictures.")
 @options.threads
 @options.outdir
 def command(folders: tuple[Path, ...], fasta: Path, threads: int, outdir: Path, **given: Any) -> None:
-    """Turn the evidence tables of `scan` into a VCF. It reads no alignments, so it is quick to run again."""
+    """Turn the evidence tables of `scan` into a VCF. It needs no alignments, so it is quick to run again."""
+    for name in ("normal", "tumor_index", "normal_index", "primers"):
+        if given[name] and not given["tumor"]:
+            raise click.UsageError(f"--{name.replace('_', '-')} serves only the pictures, which need --tumor too.")
     from somacall.cli.results import Results
     from somacall.formats.reference import Reference
+    from somacall.report.case.scanned_reads import open_scanned_reads
     from somacall.store.evidence import Evidence
 
     evidence = Evidence(folders, threads)
     results = Results(Reference(fasta), evidence.platform, evidence.intervals("targets"), given)
+    reading = options.settings_from(ScanSettings, {**given, "fasta": fasta})
+    reads = open_scanned_reads(evidence, results.reference, reading) if given["tumor"] else None
     with results.staged(outdir, evidence.sample) as stage:
-        results.write(evidence, stage)
+        results.write(evidence, stage, reads)

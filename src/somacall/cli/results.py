@@ -21,8 +21,13 @@ from somacall.formats import outputs
 from somacall.formats.intervals import Intervals
 from somacall.formats.reference import Reference
 from somacall.models.bundle import load_bundle
+from somacall.report.case.page import write_case_page
+from somacall.report.case.result import PAGE
+from somacall.scan.plan import Plan
 from somacall.store.evidence import Evidence
 from somacall.verdict.plots import SUFFIXES
+
+_MOST_DRIVERS = 20
 
 
 def _tumor_of(summary: dict[str, Any]) -> str:
@@ -42,6 +47,7 @@ class Results:
         self.genes = given["annotation"] and Genes.load(given["annotation"], reference, given["transcripts"])
         self.summary: dict[str, Any] = {}
         self._folders: list[Path] = []
+        self._drivers = ""
         self._kept: outputs.Kept | None = None
 
     def _keep(self, outdir: Path, sample: str) -> outputs.Kept | None:
@@ -73,8 +79,11 @@ class Results:
         click.echo(f"{outdir / sample}.vcf.gz: {calls['pass']} PASS, {calls['undecided']} undecided; QC {qc['state']}")
         for finding in qc["findings"]:
             click.echo(f"  {finding['state']}: {finding['reason']}")
+        click.echo(f"Known drivers: {self._drivers}\nOpen {outdir / sample}.{PAGE}")
 
-    def write(self, evidence: Evidence, stage: Path) -> None:
+    def write(self, evidence: Evidence, stage: Path, reads: Plan | None) -> None:
+        """`reads` serve the case page's pictures, and nothing else."""
         decisions = classify(evidence, self.reference, self.bundle, self.panels, self.settings, self.context)
         self.summary = write_annotated(stage, decisions, evidence, self.reference, self.genes, self.panels)
         self._folders = evidence.folders
+        self._drivers = write_case_page(stage, evidence.sample, reads).headline(_MOST_DRIVERS)["drivers"]

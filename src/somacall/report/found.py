@@ -26,7 +26,7 @@ KINDS = {
 _PREDICTIONS = "predictions.tsv"
 _TEXT_COLUMNS = (
     "chrom", "ref", "alt", "name", "filter", "record", "gene", "query", "transcript", "consequence", "impact", "exon",
-    "hgvs_c", "hgvs_p", "protein_change", "driver", "state", "copy_number_status",
+    "hgvs_c", "hgvs_p", "protein_change", "driver", "state", "copy_number_status", "note",
 )  # fmt: skip
 
 
@@ -41,11 +41,12 @@ class Output:
         return self.path.with_name(f"{self.content['sample']}.{name}" if "sample" in self.content else name)
 
     def table(self, name: str) -> pd.DataFrame:
-        """A table of the same result; empty if it was not copied along."""
+        """A table of the same result; empty if it was not copied along. A blank cell of text is ""."""
         if not self.beside(name).is_file():
             return pd.DataFrame()
         text = dict.fromkeys(_TEXT_COLUMNS, "str")
-        return pd.read_csv(self.beside(name), sep="\t", dtype=text, keep_default_na=False, na_values=[""])
+        table = pd.read_csv(self.beside(name), sep="\t", dtype=text, keep_default_na=False, na_values=[""])
+        return table.fillna({column: "" for column in text if column in table})
 
 
 def read_output(path: Path, keys: set[str]) -> dict[str, Any] | None:

@@ -212,7 +212,7 @@ def _add_sensitivity(chapter: Chapter, samples: Sequence[Output]) -> None:
 
 
 def _variant(row: Any) -> str:
-    return f"{row.chrom}:{row.pos}" + (f" {row.ref}>{row.alt}" if pd.notna(row.ref) else "")
+    return f"{row.chrom}:{row.pos}" + (f" {row.ref}>{row.alt}" if row.ref else "")
 
 
 def _seen(name: str, hotspots: pd.DataFrame) -> Iterator[dict[str, Any]]:

@@ -1,5 +1,6 @@
 """A sample's result files, and the headline that the page, the report and the command line share."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,8 +10,7 @@ import pandas as pd
 from somacall.report.found import Output
 
 PAGE = "case.html"
-NO_ANNOTATION = "the run had no --annotation"
-_TOO_OLD = "an earlier release wrote this result"
+TOO_OLD = "an earlier release wrote this result"
 _IMPACTS = ("HIGH", "MODERATE", "LOW", "MODIFIER")
 _NAMES = (
     "gene",
@@ -52,8 +52,7 @@ class Result:
 
     @cached_property
     def hotspots(self) -> pd.DataFrame:
-        table = self.output.table("hotspots.tsv")
-        return table.fillna({name: "" for name in ("ref", "alt", "name", "filter", "record") if name in table})
+        return self.output.table("hotspots.tsv")
 
     @cached_property
     def genes(self) -> pd.DataFrame:
@@ -88,11 +87,11 @@ class Result:
     def annotated(self) -> bool:
         return bool(self.summary.get("annotation"))
 
-    @property
+    @cached_property
     def drivers(self) -> pd.DataFrame:
         return self.variants[self.variants["driver"] != ""]
 
-    @property
+    @cached_property
     def others(self) -> pd.DataFrame:
         """The other variants that change a protein or its splicing; all others if there is no annotation."""
         table = self.variants[self.variants["driver"] == ""]
@@ -101,29 +100,31 @@ class Result:
     def driver_names(self) -> list[str]:
         return list(dict.fromkeys(self.drivers["driver"]))
 
-    def why_missing(self, key: str) -> str:
-        """Why the summary lacks a part that needs gene annotation."""
-        return NO_ANNOTATION if key in self.summary or "annotation" in self.summary else _TOO_OLD
-
     def copy_number_gap(self) -> str | None:
         """Why no gene has a copy number, if none has."""
-        account = self.summary.get("copy_number")
-        if not self.annotated or not account:
-            return self.why_missing("copy_number")
-        if len(self.genes) and (self.genes["copy_number_status"] != "unknown").any():
-            return None
-        return None if account["amplified"] or account["deleted"] else account["note"] or "no gene could be assessed"
+        if not (account := self.summary.get("copy_number")):
+            return TOO_OLD
+        if not self.has("genes.tsv"):
+            return f"{self.file('genes.tsv')} is missing"
+        known = (self.genes["copy_number_status"] != "unknown").any()
+        return None if known else account["note"] or "no gene's depth is certain enough"
+
+    def listed_genes(self, genes: Iterable[str], most: int) -> str:
+        return listed(sorted(genes, key=lambda gene: gene not in self.driver_genes), most)
 
     def changed_genes(self, status: str, most: int) -> str:
         """The `amplified` or the `deleted` genes."""
-        if self.copy_number_gap():
+        if found := (self.summary.get("copy_number") or {}).get(status):
+            return self.listed_genes(found, most)
+        # Where only amplifications stand out from capture bias, nothing is known of deletions.
+        if self.copy_number_gap() or self.genes["copy_number_status"].isin(["unknown", "amplified"]).all():
             return "not assessed"
-        genes = sorted(self.summary["copy_number"][status], key=lambda gene: gene not in self.driver_genes)
-        return listed(genes, most) or "none found"
+        unknown = int((self.genes["copy_number_status"] == "unknown").sum())
+        return "none found" + f" ({unknown:,} of {len(self.genes):,} genes unknown)" * bool(unknown)
 
     @property
     def msi(self) -> dict[str, Any]:
-        return self.summary.get("msi") or {"state": None, "score": None, "sites": None, "note": _TOO_OLD}
+        return self.summary.get("msi") or {"state": None, "score": None, "sites": None, "note": TOO_OLD}
 
     def headline(self, most: int) -> dict[str, Any]:
         """Each list names at most so many. What was not assessed never reads as absent."""

@@ -157,7 +157,7 @@ def _named_calls(case: Case) -> Iterator[str]:
     if len(variants):
         first, last = variants["pos"] - 1, variants["pos"] - 1 + variants["ref"].str.len()
         near = (variants["chrom"] == question.chrom) & (first - 2 <= question.pos) & (question.pos < last + 2)
-        for row in variants[near & variants["hgvs_c"].notna()].fillna("").itertuples():
+        for row in variants[near & (variants["hgvs_c"] != "")].itertuples():
             yield f"The call {allele_of(row)} is {row.gene} {row.transcript}:{row.hgvs_c} {row.hgvs_p}".strip() + "."
 
 

@@ -74,10 +74,10 @@ def question_about(allele: Allele, reference: Reference) -> Question:
 def _in_run(change: Change, output: Output) -> Iterator[tuple[Allele, str]]:
     variants, hotspots = output.table("variants.tsv"), output.table("hotspots.tsv")
     if len(variants):
-        for row in variants[variants["gene"].str.upper() == change.gene].fillna("").itertuples():
+        for row in variants[variants["gene"].str.upper() == change.gene].itertuples():
             if _plain(change.typed) in (_plain(row.protein_change), _plain(row.hgvs_c)):
                 yield allele_of(row), f"the run, on {row.transcript}"
-    for row in hotspots.fillna("").itertuples():
+    for row in hotspots.itertuples():
         if change.is_named(row.name):
             yield allele_of(row), "the hotspots"
 

@@ -43,11 +43,13 @@ def _sequence(cells: NDArray[np.uint8], y: int) -> Iterator[str]:
         yield f'<text x="{" ".join(places)}" y="{y}" class="letter {letter}">{letter * len(places)}</text>'
 
 
-def _rows(stack: Stack, top: int) -> tuple[list[str], int]:
-    """The reads with their labels, and where they end. A path holds every stroke of one colour."""
+def _rows(stack: Stack, top: int, always: tuple[int, ...]) -> tuple[list[str], int]:
+    """The reads with their labels, and where they end. The groups `always` are labelled even if empty."""
     strokes, labels, y = defaultdict(list), [], top
-    for allele, rows in groupby(range(len(stack.drawn)), lambda row: stack.drawn["allele"][row]):
-        first, count = y, 0
+    for allele, name in _GROUPS.items():
+        first, rows = y, np.flatnonzero(stack.drawn["allele"] == allele)
+        if not len(rows) and allele not in always:
+            continue
         for row in rows:
             column, strand = 0, "reverse" if stack.drawn["reverse"][row] else "forward"
             for cell, run in groupby(stack.cells[row].tolist()):
@@ -58,11 +60,11 @@ def _rows(stack: Stack, top: int) -> tuple[list[str], int]:
             strokes["inserted"] += [f"M{_CELL * at - 1} {y + 2}h2" for at in np.flatnonzero(stack.insertions[row])]
             if (haplotype := stack.drawn["haplotype"][row]) in (1, 2):
                 strokes[f"haplotype{haplotype}"].append(f"M-5 {y + 2}h3")
-            y, count = y + _ROW, count + 1
+            y += _ROW
         total = int((stack.fragments["allele"] == allele).sum())
-        labels.append(_text(-8, first + 8, _GROUPS[allele], "label"))
-        labels.append(_text(-8, first + 8 + _LINE, f"{count} of " * (count < total) + f"{total:,}", "label"))
-        y = max(y, first + 2 * _LINE) + 5
+        lines = [name, f"{total:,}", *[f"({len(rows)} drawn)"] * (len(rows) < total)]
+        labels += [_text(-8, first + 8 + _LINE * number, line, "label") for number, line in enumerate(lines)]
+        y = max(y, first + _LINE * len(lines)) + 5
     order = sorted(strokes, key=lambda kind: kind == "inserted")
     return [*(f'<path class="{kind}" d="{"".join(strokes[kind])}"/>' for kind in order if strokes[kind]), *labels], y
 
@@ -77,11 +79,11 @@ def _marks(frame: Frame, top: int, bottom: int) -> Iterator[str]:
 
 
 def _panel(frame: Frame, role: str, stack: Stack) -> tuple[str, int]:
-    parts = [_text(-_LABELS, _LINE, f"{role.capitalize()}: {len(stack.fragments):,} fragments", "title")]
+    parts = [_text(-_LABELS, _LINE, role.capitalize(), "title")]
     parts += [_text(-8, 2 * _LINE + 4, "REF", "label"), *_sequence(frame.reference, 2 * _LINE + 4)]
-    if (frame.allele != stacks.SAME).any():
+    if has_allele := (frame.allele != stacks.SAME).any():
         parts += [_text(-8, 3 * _LINE + 4, "ALT", "label"), *_sequence(frame.allele, 3 * _LINE + 4)]
-    rows, bottom = _rows(stack, 3 * _LINE + 8)
+    rows, bottom = _rows(stack, 3 * _LINE + 8, (ALT, REF) if has_allele else (REF,))
     return "".join([*parts, *rows, *_marks(frame, _LINE + 4, bottom - 4)]), bottom
 
 
@@ -107,6 +109,6 @@ def legend() -> str:
     keys.append(key('<path class="haplotype1" d="M0 2.5h3"/><path class="haplotype2" d="M5 2.5h3"/>', "haplotypes"))
     return (
         f'<p class="legend">{" ".join(keys)}<br>A row is one fragment, on the forward strand of the reference and as '
-        "somacall realigned it. Deep groups are sampled evenly; the label gives the full count. <i>Other</i> is "
+        "somacall realigned it. A label gives the full count; a large group is sampled evenly. <i>Other</i> is "
         "another allele. <i>Disputed</i> fragments do not count: their mates disagree, or their end is chimeric.</p>"
     )

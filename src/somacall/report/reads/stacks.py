@@ -26,9 +26,9 @@ _WIDEST = 25  # columns of an allele; the middle of a longer one is left out
 class Frame(NamedTuple):
     """The columns of a picture: the allele in the middle, with room for the bases that it inserts."""
 
-    start: int  # the window's own position of the first changed base
     removed: int
     added: int
+    junction: int  # the offset that a realigned event's `query` points at: where a long duplication's copy ends
     offsets: NDArray[np.int64]  # of each column from the allele's first, were none left out
     positions: NDArray[np.int64]  # in the window; an inserted base has that of the base after it
     inserted: NDArray[np.bool_]
@@ -67,16 +67,17 @@ def _frame(locus: np.void, pool: NDArray[np.uint8], reference: NDArray[np.uint8]
     new[written] = BASE + RANK[pool[locus["bases"] + offsets[written]]]
     if added == removed:  # unchanged bases may lie between the changed ones; N stands for no allele at all
         new[(new == old) | (new == BASE + RANK[N])] = SAME
-    return Frame(start, removed, added, offsets, positions, inserted, old.astype(np.uint8), new.astype(np.uint8))
+    junction = min(int(locus["tract"]), added) if added >= events.LONG_INDEL and not removed else 0
+    return Frame(removed, added, junction, offsets, positions, inserted, old.astype(np.uint8), new.astype(np.uint8))
 
 
 def _cover(frame: Frame, read: np.void, allele: np.void | None) -> NDArray[np.bool_]:
     """The columns that a read reaches. Bases that the aligner clipped count if scan realigned them to the allele."""
-    first, last = read["lo"], read["hi"]
-    if allele is not None and allele["rebuilt"] and allele["removed"]:
-        first = min(first, frame.start - allele["query"])
-        last = max(last, frame.start + frame.removed + read["length"] - allele["query"] - frame.added)
-    return (frame.positions >= first + frame.inserted) & (frame.positions < last)
+    if allele is None or not allele["rebuilt"]:
+        return (frame.positions >= read["lo"] + frame.inserted) & (frame.positions < read["hi"])
+    deleted = (frame.offsets - frame.added).clip(0, max(frame.removed - frame.added, 0))
+    query = frame.offsets - deleted - frame.junction + allele["query"]
+    return (query >= 0) & (query < read["length"])
 
 
 def _row(frame: Frame, pile: Pile, seen: np.void, cells: NDArray[np.uint8], insertions: NDArray[np.bool_]) -> None:
@@ -107,7 +108,9 @@ def _row(frame: Frame, pile: Pile, seen: np.void, cells: NDArray[np.uint8], inse
             insertions |= (added > removed) & (steps == removed) & ~frame.inserted
     if shows:
         faint_bases = (frame.allele >= BASE) & (seen["quality"] < LOW_QUALITY)
-        cells[frame.own] = np.where(faint_bases, frame.allele + FAINT - BASE, frame.allele)[frame.own]
+        cells[frame.own & covered] = np.where(faint_bases, frame.allele + FAINT - BASE, frame.allele)[
+            frame.own & covered
+        ]
 
 
 def _stack(frame: Frame, pile: Pile, seen: NDArray[np.void]) -> Stack:
