@@ -22,5 +22,5 @@ def test_results_keep_their_order_however_long_each_takes(threads):
 
 
 def test_a_killed_worker_is_reported():
-    with pytest.raises(SomacallError, match=r"input \d: its worker was killed"):
+    with pytest.raises(SomacallError, match=r"input, part \d: its worker was killed"):
         list(in_processes(lambda number: number and os.kill(os.getpid(), signal.SIGKILL), 3, 2, "input"))

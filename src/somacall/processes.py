@@ -12,6 +12,7 @@ from multiprocessing.connection import Connection, wait
 from typing import Any, TypeVar
 
 from somacall.errors import WorkerKilledError
+from somacall.progress import with_progress
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -89,11 +90,12 @@ def in_order(
 
 
 def in_processes(job: Callable[[int], Result], count: int, threads: int, name: str) -> Iterator[Result]:
-    """`job(0)`, `job(1)` and so on. The first runs here, and loads the kernels for all."""
+    """`job(0)`, `job(1)` and so on. The first runs here, and loads the kernels for all. `name` names the step."""
     yield from map(job, range(min(count, 1)))
-    yield from in_order(lambda: nullcontext(job), range(1, count), threads, lambda number: f"{name} {number + 1}")
+    rest = in_order(lambda: nullcontext(job), range(1, count), threads, lambda number: f"{name}, part {number + 1}")
+    yield from with_progress(name, rest, count - 1) if count > 2 else rest
 
 
 def in_parts(job: Callable[[int], Result], count: int, threads: int, name: str) -> Iterator[Result]:
     """The same for the parts of a table, which are so quick that it takes several to repay a worker's start."""
-    return in_processes(job, count, min(threads, count // _PARTS_PER_WORKER), f"{name}, part")
+    return in_processes(job, count, min(threads, count // _PARTS_PER_WORKER), name)

@@ -121,7 +121,7 @@ def test_mutect2s_fields_stand_in(files):
         100, "TLOD=30,3;MMQ=60,60,30", "A C,G", "GT:AD:DP:SB 0/0:9,0,0:9:4,5,0,0 0/1/2:35,12,3:50:17,18,15,0", base=""
     )
     vcf = files.vcf("N T", [record], head=["##normal_sample=N", "##tumor_sample=T"])
-    calls, _ = read_calls(Source.open(vcf, 0), None)
+    [(calls, _)] = read_calls(Source.open(vcf, 0), None)
     assert calls["QD"].tolist() == [6, 0.6] and calls["MQ"].tolist() == [60, 30]
     assert calls["MQRankSum"][0] == 0 > calls["MQRankSum"][1] > -3
     np.testing.assert_allclose(calls["FS"], -10 * np.log10(fisher_exact([[17, 18], [15, 0]]).pvalue), rtol=1e-6)

@@ -14,7 +14,7 @@ from somacall.formats.vcf import read_header
 
 def annotate_vcf(vcf: Path, sample: str | None, genes: Genes, path: Path) -> tuple[int, int]:
     """Write a row for each PASS allele, as the VCF spells it. Gives their number, and that of the filtered ones."""
-    reference, callset = genes.reference, Callset.read(vcf, sample)
+    reference, callset = genes.reference, Callset.read(vcf, sample, hold_filtered=False)
     alleles = callset.alleles[callset.alleles["alt"] != "."]
     contigs = check_assembly(vcf, reference, callset.lengths, alleles, read_header(vcf).assembly)
     passed = alleles[alleles["passed"]]
@@ -28,4 +28,4 @@ def annotate_vcf(vcf: Path, sample: str | None, genes: Genes, path: Path) -> tup
         )  # fmt: skip
     measures = {"vaf": np.round(passed["fraction"], 4), "depth": passed["depth"].round().astype("Int64")}
     write_variants(path, passed.join(name_variants(placed, genes)).assign(**measures), list(measures))
-    return len(passed), len(alleles) - len(passed)
+    return len(passed), len(alleles) - len(passed) + sum(map(len, callset.set_aside))

@@ -44,7 +44,7 @@ def write_vcf(path: Path, decisions: Decisions, evidence: Evidence, names: pd.Da
         chunk = chunk.assign(whole=pd.Series(wholes, dtype="str"))
         return pack_lines(fields.records(chunk.join(names) if annotated else chunk, evidence.paired, annotated))
 
-    parts = in_parts(part, -(-len(rows) // _RECORDS_PER_CHUNK), evidence.threads, path.name)
+    parts = in_parts(part, -(-len(rows) // _RECORDS_PER_CHUNK), evidence.threads, f"Writing {path.name}")
     write_packed_vcf(path, _header(evidence, decisions.summary, annotated), parts)
 
 

@@ -72,6 +72,7 @@ def command(
     confident = read_bed(regions) if regions else None
     if confident and reference:
         confident = confident.on(reference.lengths, regions)
-    true, called = Callset.read(truth, truth_sample), Callset.read(query, query_sample, score)
+    true = Callset.read(truth, truth_sample)
+    called = Callset.read(query, query_sample, score, hold_filtered=rules.include_filtered)
     comparison = compare(true, called, reference, confident, rules, counter)
-    click.echo(summary_text(write_comparison(outdir, comparison, true, called, rules, beds, plots)))
+    click.echo(summary_text(write_comparison(outdir, comparison, true, called, rules, beds, reference, plots)))

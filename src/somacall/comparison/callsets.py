@@ -1,6 +1,6 @@
 """One side of a comparison: any caller's VCF, or a table, with the few columns that matter."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from somacall.errors import InputError
+from somacall.formats.spill import Spill
 from somacall.formats.vcf import ALLELE, numbers, read_blocks, read_header
 
 # What stands in for a missing QUAL: the scores of Mutect2, Strelka2, Strelka, SomaticSniper and VarScan.
@@ -29,6 +30,7 @@ class Callset:
     lengths: dict[str, int] = field(default_factory=dict)
     score_name: str = "QUAL"
     one_sample: bool = True  # False where the genotypes are those of one sample among several, by guess
+    set_aside: Iterable[pd.DataFrame] = ()  # filtered alleles that wait on disk, numbered with the others
 
     @classmethod
     def of(cls, variants: pd.DataFrame, source: str = "variants") -> "Callset":
@@ -47,24 +49,36 @@ class Callset:
         return cls(source, alleles[[*types, *defaults]].astype(types).reset_index(drop=True))
 
     @classmethod
-    def read(cls, path: Path, sample: str | None = None, score: str | None = None) -> "Callset":
-        """`score` is QUAL or an INFO or FORMAT key; by default, the first usual one that the file has."""
+    def read(
+        cls, path: Path, sample: str | None = None, score: str | None = None, hold_filtered: bool = True
+    ) -> "Callset":
+        """`score` is QUAL or an INFO or FORMAT key; by default, the first usual one that the file has.
+
+        Without `hold_filtered`, only enough filtered alleles are held to tell the file's contigs and assembly.
+        """
         header = read_header(path)
         column = header.sample_column(sample)
         keys = ["QUAL", *_SCORES] if score is None else [score]
-        parts, found = [], None
+        parts: list[pd.DataFrame] = []
+        found, set_aside, count = None, Spill(), 0
         for block in read_blocks(header):  # a block at a time, as the text of a genome's fields is large
             keys = [found] if found else keys
             rows = block.alleles((*keys, *_INFO_FRACTIONS, "AN"), (*keys, *_FORMATS), column)
             name, scores = _scores(rows, keys)
             found = found or name
             rows = rows.assign(score=scores, fraction=_fraction(rows), copies=_copies(rows))
-            parts.append(cls.of(rows.assign(depth=numbers(rows["format_DP"]))).alleles)
+            rows = cls.of(rows.assign(depth=numbers(rows["format_DP"]))).alleles
+            rows.index, count = rows.index + count, count + len(rows)
+            if parts and not hold_filtered:
+                held = rows["passed"] | ~rows["chrom"].duplicated()
+                set_aside.append(rows[~held])
+                rows = rows[held]
+            parts.append(rows)
         if parts and score and not found:
             raise InputError(path, f"no record has a number under {score}", "Name QUAL or an INFO or FORMAT key")
-        alleles = pd.concat(parts or [cls.of(pd.DataFrame(columns=ALLELE)).alleles], ignore_index=True)
+        alleles = pd.concat(parts or [cls.of(pd.DataFrame(columns=ALLELE)).alleles])
         one_sample = sample is not None or len(header.samples) == 1
-        return cls(str(path), alleles, header.lengths, found or "QUAL", one_sample)
+        return cls(str(path), alleles, header.lengths, found or "QUAL", one_sample, set_aside)
 
 
 def _scores(rows: pd.DataFrame, keys: list[str]) -> tuple[str | None, NDArray[np.float64]]:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -79,6 +79,12 @@ def compare(
     lowest = called["score"].fillna(-np.inf).groupby(called["group"].to_numpy(), sort=False).min()
     true["score"] = true["group"].map(lowest.drop(-1, errors="ignore")).replace(-np.inf, np.nan)
     return Comparison(_counted(true, rules.match), _counted(called, rules.match))
+
+
+def label_filtered(alleles: pd.DataFrame, reference: Reference | None, rules: Rules) -> pd.DataFrame:
+    """A query's `set_aside` alleles as rows of a Comparison."""
+    rules = replace(rules, match="haplotype") if rules.match == "genotype" else rules  # they need no genotypes
+    return _prepared(Callset("", alleles), reference, rules, False).assign(label="IGN", counted=False)
 
 
 def overlaps(variants: pd.DataFrame, intervals: Intervals) -> NDArray[np.bool_]:

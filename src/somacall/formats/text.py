@@ -1,6 +1,7 @@
 """Text files, plain or compressed, as columns of lines."""
 
 import gzip
+import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 
 from somacall.errors import InputError
 from somacall.formats import bgzf
+from somacall.progress import progress
 
 _NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|(?i:inf|infinity))$"
 _DOT, _NO_TEXT = pa.scalar(".", pa.large_string()), pa.scalar(None, pa.large_string())
@@ -49,9 +51,10 @@ def open_text(path: Path) -> Iterator[TextIO]:
 
 def text_blocks(path: Path, size: int = BLOCK) -> Iterator[str]:
     """Whole lines, about `size` characters at a time."""
-    with open_text(path) as file:
+    with open_text(path) as file, progress(f"Reading {path.name}", path.stat().st_size) as reach:
         while text := file.read(size) + file.readline():
             yield text
+            reach(os.lseek(file.fileno(), 0, os.SEEK_CUR))
 
 
 def line_blocks(path: Path, size: int = BLOCK) -> Iterator[tuple[pa.Array, NDArray[np.int64]]]:

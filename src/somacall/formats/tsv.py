@@ -1,5 +1,6 @@
 """Writing tables that are safe to open in a spreadsheet."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -29,10 +30,15 @@ def _spelled(column: pd.Series, float_format: str) -> pa.Array:
     return to_arrow(text).take(pa.array(codes, mask=codes < 0)).fill_null("")
 
 
-def write_tsv(path: Path, table: pd.DataFrame, float_format: str = "%.6g") -> None:
-    """Write without the index. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+def write_tsv(path: Path, table: pd.DataFrame | Iterable[pd.DataFrame], float_format: str = "%.6g") -> None:
+    """Write a table, or its parts, without the index.
+
+    Text that a spreadsheet would run as a formula gets a leading apostrophe.
+    """
     with path.open("wb") as file:
-        file.write(line_bytes(["\t".join(_inert(pd.Series(table.columns)))]))
-        for start in range(0, len(table), _ROWS_WRITTEN):
-            cells = (_spelled(column, float_format) for _, column in table.iloc[start : start + _ROWS_WRITTEN].items())
-            file.write(line_bytes(pc.binary_join_element_wise(*cells, to_arrow(["\t"])[0])))
+        for part in [table] if isinstance(table, pd.DataFrame) else table:
+            if not file.tell():
+                file.write(line_bytes(["\t".join(_inert(pd.Series(part.columns)))]))
+            for start in range(0, len(part), _ROWS_WRITTEN):
+                cells = (_spelled(cell, float_format) for _, cell in part.iloc[start : start + _ROWS_WRITTEN].items())
+                file.write(line_bytes(pc.binary_join_element_wise(*cells, to_arrow(["\t"])[0])))

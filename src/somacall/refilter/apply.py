@@ -1,6 +1,8 @@
 """`refilter apply`: every VCF of a cohort written back with filters, and a summary."""
 
 import tempfile
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ from somacall.errors import InputError
 from somacall.formats.outputs import staged, write_json
 from somacall.formats.tsv import write_tsv
 from somacall.processes import in_processes
+from somacall.refilter.calls import CALL
 from somacall.refilter.cohort import Cohort, Inputs, file_name
 from somacall.refilter.cutoffs import DISTANCE, STATISTICS, Cutoffs
 from somacall.refilter.metrics import Counts, compare_methods, judged, metric_rows
@@ -59,14 +62,16 @@ def apply(inputs: Inputs, outdir: Path, cutoffs: Cutoffs, threads: int = 1) -> d
         with staged(outdir, replaces=[METRICS_FILE]) as stage:
 
             def rewrite(number: int) -> tuple[dict[tuple[str, ...], Counts], Counts]:
-                source, calls = cohort.sources[number], cohort.calls(number)
-                write_refiltered(stage / file_name(source), source.header, calls, cutoffs)
-                labels = cohort.truth.label(calls) if cohort.truth else np.full(len(calls), -1, np.int8)
-                rows = judged(calls, labels)
-                tally = _tally(calls, cutoffs, source.first, len(source.samples))
-                return tally, compare_methods(calls[rows], labels[rows] == 1, cutoffs)
+                source, tally, counts = cohort.sources[number], dict[tuple[str, ...], Counts](), []
+                write_refiltered(stage / file_name(source), source.header, partial(cohort.calls, number), cutoffs)
+                for calls in chain([np.empty(0, CALL)], cohort.calls(number)):
+                    labels = cohort.truth.label(calls) if cohort.truth else np.full(len(calls), -1, np.int8)
+                    rows, found = judged(calls, labels), _tally(calls, cutoffs, source.first, len(source.samples))
+                    tally = {key: tally.get(key, 0) + count for key, count in found.items()}
+                    counts.append(compare_methods(calls[rows], labels[rows] == 1, cutoffs))
+                return tally, np.sum(counts, axis=0)
 
-            tallies, counts = zip(*in_processes(rewrite, len(cohort.sources), threads, "input"), strict=True)
+            tallies, counts = zip(*in_processes(rewrite, len(cohort.sources), threads, "Writing the VCFs"), strict=True)
             summary = _summary(cohort, cutoffs, tallies, np.sum(counts, axis=0))
             write_json(stage / "refilter_summary.json", summary)
             if summary["metrics"]:

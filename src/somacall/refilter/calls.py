@@ -1,5 +1,6 @@
 """A VCF's calls and their statistics. A call is one allele in one tumor."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from somacall.errors import InputError
 from somacall.formats.reference import Reference
 from somacall.formats.text import to_numpy
-from somacall.formats.vcf import VcfBlock, VcfHeader, carries, numbers, read_blocks, read_header
+from somacall.formats.vcf import ALLELE, VcfBlock, VcfHeader, carries, numbers, read_blocks, read_header
 from somacall.refilter.cutoffs import STATISTICS
 from somacall.refilter.strand import Floats, fisher_strand, skews
 from somacall.refilter.variants import identify
@@ -25,7 +26,6 @@ CALL = np.dtype(
         ("listed", "?"), ("population", "?"), *((statistic.name, "f8") for statistic in STATISTICS),
     ]
 )  # fmt: skip
-VARIANT_COLUMNS = {"chrom": str, "pos": int, "ref": str, "alt": str, "place": int, "width": int, "variant": "u8"}
 _OWN = ("QD", "FS", "MQ", "MQRankSum", "ReadPosRankSum")
 _INFO = (*_OWN, "TLOD", "MMQ", "AS_SB_TABLE", "DP")
 _FORMATS = ("GT", "AD", "AF", "DP", "SB", "SAC", "MMQ")
@@ -124,14 +124,16 @@ def _block_calls(source: Source, block: VcfBlock, reference: Reference | None) -
     genotyped = to_numpy(pc.match_substring_regex(own["GT"].fill_null(""), r"\d"))
     # Mutect2 gives every tumor of a joint VCF every allele, with reads or not.
     keep = called | ~genotyped if alone else (called | ~genotyped) & (numbers(own["AD"], calls["allele"]) != 0)
-    return calls[keep], alleles[list(VARIANT_COLUMNS)]
+    return calls[keep], alleles[[*ALLELE, "place", "width", "variant"]]
 
 
-def read_calls(source: Source, reference: Reference | None) -> tuple[np.ndarray, pd.DataFrame | None]:
-    """The calls in the order of their records, and the file's variants, if it has any."""
-    blocks = [_block_calls(source, block, reference) for block in read_blocks(source.header)]
-    calls = np.concatenate([np.empty(0, CALL), *(calls for calls, _ in blocks)])
-    if len(calls) and all(np.isnan(calls[name]).all() for name in _OWN):
+def read_calls(source: Source, reference: Reference | None) -> Iterator[tuple[np.ndarray, pd.DataFrame]]:
+    """For each block of the file, its calls in the order of their records, and its variants."""
+    called = testable = False
+    for block in read_blocks(source.header):
+        calls, variants = _block_calls(source, block, reference)
+        called, testable = called or len(calls) > 0, testable or not all(np.isnan(calls[name]).all() for name in _OWN)
+        yield calls, variants
+    if called and not testable:
         cause = "no test applies, as no call has QD, FS, MQ, MQRankSum, strand counts or Mutect2's TLOD or MMQ"
         raise InputError(source.header.path, cause, "Give HaplotypeCaller's, Mutect2's or somacall's own output")
-    return calls, pd.concat([variants for _, variants in blocks]) if blocks else None

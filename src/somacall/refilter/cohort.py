@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,12 +16,14 @@ from somacall.formats.intervals import Intervals
 from somacall.formats.maf import Mutations, read_mutations
 from somacall.formats.reference import Reference
 from somacall.formats.sites import SiteList
-from somacall.formats.vcf import VcfHeader
+from somacall.formats.vcf import ALLELE, VcfHeader
 from somacall.processes import in_processes
-from somacall.refilter.calls import VARIANT_COLUMNS, Source, read_calls
+from somacall.refilter.calls import Source, read_calls
 from somacall.refilter.strand import mann_whitney
-from somacall.refilter.variants import Truth, known_distance, without_own
+from somacall.refilter.variants import Truth, known_distance, known_places, without_own
 
+_VARIANTS_AT_ONCE = 1_000_000
+_OBSERVED = np.dtype([("variant", "u8"), ("sample", "i4"), ("skew", "f4", 2)])
 _FEWEST_SHARED = 5  # positions, for their REF bases to tell two assemblies apart
 
 
@@ -64,15 +66,14 @@ class Cohort:
         truth = read_mutations(inputs.truth) if inputs.truth else None
         self._check_headers([known, truth] if truth else [known])
         self.truth = Truth(truth, self.samples, self.reference) if truth else None
-        variants = self._gather(threads)
-        for listed in filter(None, (known, truth)):
-            self._check_variants(listed.path, listed.table, listed.lengths, listed.assembly, variants)
         others = without_own(known, self.samples)
         self.known_mutations = {"used": len(others), "dropped_as_the_cohorts_own": len(known.table) - len(others)}
-        self._ids = variants["variant"].to_numpy()
-        self._facts["KnownDistance"] = known_distance(variants, others, self.reference)
+        self._known = known_places(others, self.reference)
+        self._blocks = self._gather(threads)
+        for listed in filter(None, (known, truth)):
+            self._check_variants(listed.path, listed.table, listed.lengths, listed.assembly)
         if inputs.germline_resource:
-            self._look_up(inputs.germline_resource, variants)
+            self._look_up(inputs.germline_resource)
 
     def _check_headers(self, lists: list[Mutations]) -> None:
         self._model = max((source.header for source in self.sources), key=lambda h: (bool(h.assembly), len(h.lengths)))
@@ -82,9 +83,7 @@ class Cohort:
                 check_lengths(other.path, other.lengths, self._model.path, self._model.lengths)
                 check_names(other.path, other.assembly, self._model.path, self._model.assembly)
 
-    def _check_variants(
-        self, path: Path, listed: pd.DataFrame, lengths: dict[str, int], stated: str | None, called: pd.DataFrame
-    ) -> None:
+    def _check_variants(self, path: Path, listed: pd.DataFrame, lengths: dict[str, int], stated: str | None) -> None:
         """Without a FASTA, the VCFs' contig lengths and REF bases stand in for one."""
         if self.reference:
             check_assembly(path, self.reference, lengths, listed, stated)
@@ -97,63 +96,96 @@ class Cohort:
             if reach[contig] >= model.lengths[name] and plain_name(name) != "MT":
                 cause = f"it is on another assembly: {contig}:{reach[contig] + 1} lies past the VCFs' end"
                 raise InputError(path, cause, "Use files made for one and the same assembly")
-        ours, theirs = _first_bases(called[called["pos"].isin(listed["pos"])]), _first_bases(listed)
+        places = pd.Index(listed["pos"].unique())
+        ours = [variants[places.get_indexer(variants["pos"]) >= 0] for variants in self._variants()]
+        ours, theirs = _first_bases(pd.concat([listed[:0], *ours])), _first_bases(listed)
         shared = theirs.merge(ours, on=["chrom", "pos"]).itertuples(index=False)
         if len(pairs := [(f"{chrom}:{pos + 1}", here, there) for chrom, pos, here, there in shared]) >= _FEWEST_SHARED:
             check_bases(path, "the VCFs", pairs)
-        if len(listed) and len(called) and not match_names(reach.index, called["chrom"].unique()):
+        if len(listed) and self._contigs and not match_names(reach.index, self._contigs):
             logging.getLogger(__name__).warning("%s: none of its contigs has a call in the VCFs.", path)
 
-    def _read(self, number: int) -> tuple[np.ndarray, np.ndarray, pd.DataFrame | None]:
-        header = self.sources[number].header
-        calls, variants = read_calls(self.sources[number], self.reference)
-        if self.reference and variants is not None:
-            sample = variants.iloc[:: len(variants) // 100 + 1]
+    def _read(self, number: int) -> tuple[np.ndarray, np.ndarray, set[str], int]:
+        """Each tumor's variants and their strand skews, the contigs, and the number of blocks."""
+        header, kept, samples = self.sources[number].header, [np.empty(0, _OBSERVED)], []
+        for block, (calls, variants) in enumerate(read_calls(self.sources[number], self.reference)):
+            by_id = pd.Series(known_distance(variants, self._known), variants["variant"])
+            calls["KnownDistance"] = by_id[~by_id.index.duplicated()].loc[calls["variant"]]
+            np.save(self._scratch / f"{number}.{block}.npy", calls)
+            variants = variants[variants["variant"].isin(calls["variant"])]
+            variants[[*ALLELE, "variant"]].to_feather(
+                self._scratch / f"{number}.{block}.arrow", compression="uncompressed"
+            )
+            samples += [variants.iloc[:: len(variants) // 100 + 1], variants.drop_duplicates("chrom")]
+            kept.append(calls[list(_OBSERVED.names or ())].astype(_OBSERVED))
+        if self.reference and samples:
+            sample = pd.concat(samples).drop_duplicates("variant")
             check_assembly(header.path, self.reference, header.lengths, sample, header.assembly)
-        np.save(self._scratch / f"{number}.npy", calls)
-        once = ~pd.DataFrame({name: calls[name] for name in ("sample", "variant")}).duplicated().to_numpy()
-        return calls["variant"][once], calls["skew"][once], variants
+        seen, blocks = np.concatenate(kept), len(kept) - 1
+        del kept
+        seen = seen[np.lexsort((seen["sample"], seen["variant"]))]
+        once = np.r_[len(seen) > 0, (np.diff(seen["variant"]) != 0) | (np.diff(seen["sample"]) != 0)][: len(seen)]
+        return (
+            seen["variant"][once],
+            seen["skew"][once],
+            {name for one in samples for name in one["chrom"].unique()},
+            blocks,
+        )
 
-    def _gather(self, threads: int) -> pd.DataFrame:
-        """The distinct called variants, sorted by id. Starts `_facts`, which has the same rows."""
-        ids, skews = [], []
-        tables = [pd.DataFrame(columns=list(VARIANT_COLUMNS)).astype(VARIANT_COLUMNS)]
-        for file_ids, file_skews, variants in in_processes(self._read, len(self.sources), threads, "input"):
-            ids.append(file_ids)
-            skews.append(file_skews)
-            if variants is not None:
-                tables.append(variants)
-            if sum(map(len, tables[1:])) > max(len(tables[0]) // 2, 500_000):
-                tables = [pd.concat(tables).drop_duplicates("variant")]
-        variant, skew = np.concatenate(ids), np.concatenate(skews)
+    def _gather(self, threads: int) -> tuple[int, ...]:
+        """Start `_facts`, with a row for each of the sorted `_ids`. Gives each source's number of blocks."""
+        ids, skews, contigs, blocks = zip(
+            *in_processes(self._read, len(self.sources), threads, "Reading the VCFs"), strict=True
+        )
+        variant, skew, self._contigs = np.concatenate(ids), np.concatenate(skews), set().union(*contigs)
         del ids, skews
         order = np.argsort(variant)
         variant.sort()
         edges = np.flatnonzero(np.r_[len(variant) > 0, variant[1:] != variant[:-1]])
-        distinct, edges = variant[edges], np.r_[edges, len(variant)]
-        self._facts = {"tumors": np.diff(edges), "CohortStrand": mann_whitney(skew, order, edges)}
-        table = pd.concat(tables, ignore_index=True)
-        del variant, skew, order, tables
-        found, rows = np.unique(table["variant"].to_numpy(), return_index=True)
-        return table.iloc[rows[np.searchsorted(found, distinct)]]
+        self._ids, edges = variant[edges], np.r_[edges, len(variant)]
+        self._facts = {"tumors": np.diff(edges).astype(np.int32), "CohortStrand": mann_whitney(skew, order, edges)}
+        return blocks
 
-    def _look_up(self, path: Path, variants: pd.DataFrame) -> None:
-        regions = Intervals.of(variants["chrom"], variants["pos"], variants["pos"] + 1)
-        resource = SiteList(path, self.reference, regions)
+    def _variants(self) -> Iterator[pd.DataFrame]:
+        """The distinct called variants, in parts of bounded size. Each is indexed by its row of `_facts`."""
+        met, waiting = np.zeros(len(self._ids), bool), []
+        for number, blocks in enumerate(self._blocks):
+            for block in range(blocks):
+                table = pd.read_feather(self._scratch / f"{number}.{block}.arrow", use_threads=False)
+                table = table.set_axis(np.searchsorted(self._ids, table["variant"]))
+                waiting.append(table[~met[table.index] & ~table.index.duplicated()])
+                met[table.index] = True
+                if sum(map(len, waiting)) > _VARIANTS_AT_ONCE:
+                    yield pd.concat(waiting)
+                    waiting = []
+        yield from [pd.concat(waiting)] if waiting else []
+
+    def _look_up(self, path: Path) -> None:
+        spans: dict[str, list[np.ndarray]] = {}
+        for variants in self._variants():
+            for contig, own in Intervals.of(variants["chrom"], variants["pos"], variants["pos"] + 1).spans.items():
+                spans.setdefault(contig, []).append(own)
+        resource = SiteList(path, self.reference, Intervals({name: np.vstack(spans.pop(name)) for name in list(spans)}))
         if not self.reference:
-            self._check_variants(path, resource.sample, resource.header.lengths, resource.header.assembly, variants)
-        found = resource.lookup(variants)
-        # dbSNP and panels list drivers too, so only a frequency can outvote a known mutation.
-        spared = (self._facts["KnownDistance"] == 0) & found["frequency"].isna().to_numpy()
-        self._facts |= {"listed": found["listed"].to_numpy(), "population": found["population"].to_numpy() & ~spared}
+            self._check_variants(path, resource.sample, resource.header.lengths, resource.header.assembly)
+        listed, population, counted = np.zeros((3, len(self._ids)), bool)
+        for variants in self._variants():
+            found = resource.lookup(variants)
+            listed[found.index], population[found.index] = found["listed"], found["population"]
+            counted[found.index] = found["frequency"].notna()
+        self._facts |= {"listed": listed, "population": population}
+        self._has_frequency = counted
 
-    def calls(self, number: int) -> np.ndarray:
-        """The calls of one source, in the order of their records."""
-        calls = np.load(self._scratch / f"{number}.npy")
-        rows = np.searchsorted(self._ids, calls["variant"])
-        for name, values in self._facts.items():
-            calls[name] = values[rows]
-        return calls
+    def calls(self, number: int) -> Iterator[np.ndarray]:
+        """The calls of each block of one source, in the order of their records."""
+        for block in range(self._blocks[number]):
+            calls = np.load(self._scratch / f"{number}.{block}.npy")
+            rows = np.searchsorted(self._ids, calls["variant"])
+            for name, values in self._facts.items():
+                calls[name] = values[rows]
+            if "population" in self._facts:  # dbSNP and panels list drivers too, so only a frequency outvotes one
+                calls["population"] &= (calls["KnownDistance"] != 0) | self._has_frequency[rows]
+            yield calls
 
 
 def _first_bases(variants: pd.DataFrame) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """A VCF written back whole, with refilter's filters and notes added."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -101,22 +101,21 @@ class _Unsorted(Exception):
 
 
 def _rewritten(
-    header: VcfHeader, calls: np.ndarray, cutoffs: Cutoffs
+    header: VcfHeader, calls_by_block: Iterable[np.ndarray], cutoffs: Cutoffs
 ) -> Iterator[tuple[pa.Array, pa.Array, np.ndarray]]:
     """Blocks of new lines, with their contigs and positions."""
-    failed = np.where(calls["population"], 1 << _FILTERS.index(POPULATION), cutoffs.failures(calls))
-    record, first = np.ascontiguousarray(calls["record"]), 0
-    for lines, _ in line_blocks(header.path):
-        part = slice(*np.searchsorted(record, [first, first + len(lines)]))
-        row, first = record[part] - first, first + len(lines)
+    first = 0
+    for (lines, _), calls in zip(line_blocks(header.path), calls_by_block, strict=True):
+        failed = np.where(calls["population"], 1 << _FILTERS.index(POPULATION), cutoffs.failures(calls))
+        row, first = calls["record"] - first, first + len(lines)
         cells = pc.split_pattern(lines, "\t", max_splits=INFO + 1)
         columns = [element(cells, index) for index in range(INFO + 2)]
         info = columns[INFO]
         if header.values("somacall_refilter"):
             info = pc.replace_substring_regex(info, rf"(^|;)({'|'.join(NOTES)})\b[^;]*", "")
-        info = _joined([info, *_notes(columns[ALT], row, calls[part], cutoffs)], ";")
+        info = _joined([info, *_notes(columns[ALT], row, calls, cutoffs)], ";")
         columns[INFO] = pc.replace_substring_regex(info, r"^\.?;", "") if _any_empty(info) else info
-        columns[FILTER] = _filters(columns[FILTER], row, failed[part])
+        columns[FILTER] = _filters(columns[FILTER], row, failed)
         yield _joined(columns, "\t"), columns[CHROM], to_numpy(columns[POS].cast(pa.float64()))
 
 
@@ -124,12 +123,14 @@ def _any_empty(info: pa.Array) -> bool:
     return pc.any(pc.or_(pc.starts_with(info, "."), pc.starts_with(info, ";"))).as_py()
 
 
-def write_refiltered(path: Path, header: VcfHeader, calls: np.ndarray, cutoffs: Cutoffs) -> None:
+def write_refiltered(
+    path: Path, header: VcfHeader, calls: Callable[[], Iterable[np.ndarray]], cutoffs: Cutoffs
+) -> None:
     """Write every record of the VCF, block by block; only an unsorted one is held whole, to be sorted."""
     ranks: dict[str, int] = {}
 
     def blocks() -> Iterator[tuple[pa.Array, np.ndarray]]:
-        for lines, chrom, pos in _rewritten(header, calls, cutoffs):
+        for lines, chrom, pos in _rewritten(header, calls(), cutoffs):
             contigs = chrom.dictionary_encode()
             rank = np.array([ranks.setdefault(name, len(ranks)) for name in contigs.dictionary.to_pylist()])
             yield lines, (rank[to_numpy(contigs.indices)] << 40) + pos.astype(np.int64)

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from somacall.errors import InputError
 from somacall.formats.outputs import staged, write_json
 from somacall.formats.tsv import write_tsv
+from somacall.refilter.calls import CALL
 from somacall.refilter.cohort import Cohort, Inputs
 from somacall.refilter.cutoffs import DISTANCE, GATK, KINDS, STATISTICS, Cutoffs, Statistic, write_thresholds
 from somacall.refilter.metrics import Counts, compare_methods, judged, metric_rows, rates
@@ -164,7 +165,7 @@ def train(inputs: Inputs, outdir: Path, settings: Training, threads: int = 1) ->
         assert cohort.truth, "training needs a truth list"
         parts = []
         for number in range(len(cohort.sources)):
-            calls = cohort.calls(number)
+            calls = np.concatenate([np.empty(0, CALL), *cohort.calls(number)])
             labels = cohort.truth.label(calls)
             parts.append((calls[keep := judged(calls, labels)], labels[keep] == 1))
     calls, true = (np.concatenate(part) for part in zip(*parts, strict=True))

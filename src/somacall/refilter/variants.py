@@ -56,10 +56,14 @@ def without_own(known: Mutations, samples: Sequence[str]) -> pd.DataFrame:
     return known.table[~listed.isin([name for name in listed.unique() if _patient(name) in patients])]
 
 
-def known_distance(variants: pd.DataFrame, known: pd.DataFrame, reference: Reference | None) -> NDArray[np.float64]:
-    """Bases from each identified variant to the nearest known mutation; infinite if its contig has none."""
+def known_places(known: pd.DataFrame, reference: Reference | None) -> NDArray[np.int64]:
+    """Sorted, with a far place at each end."""
     places = np.sort(identify(split_multibase(known), reference)["place"].to_numpy())
-    places = np.r_[-(1 << 62), places, np.iinfo(np.int64).max]
+    return np.r_[-(1 << 62), places, np.iinfo(np.int64).max]
+
+
+def known_distance(variants: pd.DataFrame, places: NDArray[np.int64]) -> NDArray[np.float64]:
+    """Bases from each identified variant to the nearest of `known_places`; infinite if its contig has none."""
     first = variants["place"].to_numpy()
     after = np.searchsorted(places, first)
     gaps = np.minimum(first - places[after - 1], places[after] - (first + variants["width"].to_numpy() - 1))

@@ -1,15 +1,13 @@
 """Doing a plan's tasks, each worker with its own open files."""
 
 import ctypes
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 from typing import TypeVar
 
-import click
-
 from somacall.processes import in_order
+from somacall.progress import with_progress
 from somacall.scan.plan import Plan, Task
 from somacall.scan.reader import Reader
 
@@ -25,7 +23,7 @@ def _keep_freed_memory() -> None:
 
 
 def each_task(plan: Plan, work: Callable[[Reader, Task], T], threads: int) -> Iterator[T]:
-    """The result of `work` on every task, in order. A terminal gets a progress bar."""
+    """The result of `work` on every task, in order."""
 
     @contextmanager
     def start() -> Iterator[Callable[[Task], T]]:
@@ -34,7 +32,4 @@ def each_task(plan: Plan, work: Callable[[Reader, Task], T], threads: int) -> It
             yield partial(work, reader)
 
     tasks, shard = plan.tasks(), "{}, shard {}/{}".format(plan.samples[0].path, *plan.settings.shard)
-    with click.progressbar(length=len(tasks), label="Scanning", file=sys.stderr, hidden=not sys.stderr.isatty()) as bar:
-        for result in in_order(start, tasks, threads, lambda task: f"{shard}, {task}"):
-            yield result
-            bar.update(1)
+    yield from with_progress("Scanning", in_order(start, tasks, threads, lambda task: f"{shard}, {task}"), len(tasks))
