@@ -25,6 +25,7 @@ CHANNELS = [f"{before}[{change}]{after}" for change in _SUBSTITUTIONS for before
 
 def provenance(evidence: Evidence, bundle: Bundle, settings: ClassifySettings, min_qual: float) -> dict[str, Any]:
     scan, chosen = evidence.scan, asdict(settings)
+    del chosen["segmentation"]  # it changes no result
     files = {name: file["name"] for name, file in scan["files"].items() if file}
     return {
         "format": FORMAT_VERSION,
