@@ -15,8 +15,8 @@ def case(tmp_path_factory):
     coding, driver = gene.variant(codon, codon + 3, "TGC"), genome.snv(5000)
     tumor = genome.bam(genome.tiling(4800, 6400, 60, [([coding, driver], 0.4)]))
     normal = genome.bam(genome.tiling(4800, 6400, 30, seed=1), "normal.bam")
-    hotspots = "chrom\tpos\tref\talt\tname\nchr1\t5001\t{}\t{}\t<i>HOT</i> one\n".format(*driver[1:])
-    (folder / "hotspots.tsv").write_text(hotspots + "chr1\t6301\t\t\t<i>HOT</i> two\nchr1\t9001\t\t\tCOLD spot\n")
+    hotspots = "chrom\tpos\tref\talt\tname\nchr1\t5001\t{}\t{}\t=<i>HOT</i> one\n".format(*driver[1:])
+    (folder / "hotspots.tsv").write_text(hotspots + "chr1\t6301\t\t\t=<i>HOT</i> two\nchr1\t9001\t\t\tCOLD spot\n")
     reads = ["--tumor", tumor, "--normal", normal]
     deciding = ["--fasta", genome.fasta, "--min-qual", 0, "--threads", 1]
     scanning = ["--hotspots", folder / "hotspots.tsv", "--assay", "wgs", "--sample", "s"]

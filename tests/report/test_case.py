@@ -49,8 +49,8 @@ def test_the_page_leads_with_qc_and_names_each_variant(case):
     assert "QC failed: this result is not fit to report" in text
     depth, _, alt = Result(case.results).counts(case.coding)
     assert re.search(rf"TOY p.Gly5Cys NM_900001.2 c.13_15delinsTGC missense exon 1 .{{,40}} {alt}/{depth} 0/", text)
-    assert "Known drivers <i>HOT</i> one Other coding variants TOY G5C" in text
-    assert re.search(r"Nothing excluded \(\d\) .{,20}COLD", text)
+    assert "Known drivers =<i>HOT</i> one Other coding variants TOY G5C" in text
+    assert re.search(r"Nothing could be excluded \(\d\) .{,20}COLD", text)
     assert page.count('<svg class="reads of2"') == 2 and "Reopened by itself" not in text
     assert not re.search(r'<i>HOT|<script|href=|src="(?!data:)', page)
 
@@ -58,7 +58,7 @@ def test_the_page_leads_with_qc_and_names_each_variant(case):
 def test_classify_with_the_reads_writes_the_same_page_and_says_so(case, tmp_path, capsys):
     classify(case, tmp_path, *case.reads, "--annotation", case.gene.file())
     assert html_of(tmp_path) == html_of(case.results)
-    assert capsys.readouterr().out.endswith(f"Known drivers: <i>HOT</i> one\nOpen {tmp_path}/s.case.html\n")
+    assert capsys.readouterr().out.endswith(f"Known drivers: =<i>HOT</i> one\nOpen {tmp_path}/s.case.html\n")
 
 
 def test_without_reads_or_annotation_the_page_says_what_is_missing(case, tmp_path):
@@ -106,7 +106,7 @@ def test_of_five_thousand_variants_those_that_matter_are_shown(case, edited):
     many.iloc[:1000, many.columns.get_loc("impact")] = "LOW"
     text = edited({"variants": many})
     assert "3,850 of these 4,000 variants are not shown. s.variants.tsv has all." in text
-    assert "COLD G5C, G4998 G5C" in text and "and 3,994 more" in text and "Not listed: 1,000 other PASS" in text
+    assert "COLD G5C, G4998 G5C" in text and "and 3,988 more" in text and "Not listed: 1,000 other PASS" in text
 
 
 def test_no_variants_is_not_the_same_as_nothing_assessed(case, edited):
@@ -128,7 +128,8 @@ def test_copy_number_burden_instability_and_gaps_by_gene(edited):
     burden = {"coding_tmb_interval": [8, 18], "coding_tmb_mutations": 12, "coding_tmb_bases": 1_000_000}
     msi = {"state": "unstable", "score": 0.4, "sites": 120, "note": None}
     text = edited({"genes": genes}, copy_number=account, msi=msi, coding_tmb=12.0, **burden)
-    assert "Amplified genes ERBB2 Deleted genes <b>PTEN Coding TMB 12.0 per Mb (95% interval 8.0 to 18.0)" in text
+    assert "Amplified genes ERBB2 Deleted genes <b>PTEN (only in part)" in text
+    assert "Coding TMB 12.0 per Mb (95% interval 8.0 to 18.0), from 12 in 1.00 Mb" in text
     assert "<b>PTEN deleted 0.1 -2.00 8 of 8 300x chr1 only in part" in text and "Lost (1) NA Unknown (1) KRAS" in text
     assert "unstable, score 0.4 on 120 sites" in text
     assert "NA 300x 90.0% 100" in text and "Fully powered (2) ERBB2, KRAS" in text

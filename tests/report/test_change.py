@@ -1,3 +1,5 @@
+import re
+
 import pandas as pd
 import pytest
 
@@ -74,7 +76,7 @@ def test_the_allele_that_the_reads_have_leads_among_several(case, ask, tmp_path)
     assert said.startswith(f"TOY G5C was called. {called}") and "2 alleles give TOY G5C" in said
     assert (tmp_path / "s.TOY_G5C.explain.html").is_file()
     said = ask("--position", "TOY G5C")
-    assert said.startswith(f"TOY G5C was called. {called}") and "Only listed alleles" in said
+    assert said.startswith(f"TOY G5C was called. {called}")
     assert "Scored by itself, chr1:{} {}>{} ".format(case.coding[0] + 1, *case.coding[1:]) in ask(
         "TOY G5C", results=False, annotation=True
     )
@@ -83,7 +85,13 @@ def test_the_allele_that_the_reads_have_leads_among_several(case, ask, tmp_path)
 def test_a_change_that_was_not_called(ask):
     said = ask("TOY G5V", annotation=True)
     assert said.startswith("TOY G5V has no call. ") and "4 alleles" in said and "p.Gly5Cys" in said
-    assert ask("COLD spot").startswith("COLD spot has no call. chr1:9001 was not assessed")
+    said = ask("COLD spot")
+    assert said.startswith("COLD spot has no call. chr1:9001 was not assessed") and "Only listed alleles" in said
+
+
+def test_a_change_inside_a_longer_call_is_not_that_call(ask):
+    said = ask("TOY G5C", annotation=True)
+    assert re.search(r"chr1:\d+ C>A has no record of its own: its bases are part of", said)
 
 
 @pytest.mark.parametrize(

@@ -46,6 +46,8 @@ class Output:
             return pd.DataFrame()
         text = dict.fromkeys(_TEXT_COLUMNS, "str")
         table = pd.read_csv(self.beside(name), sep="\t", dtype=text, keep_default_na=False, na_values=[""])
+        for column in {"name", "driver", "gene"}.intersection(table):  # users' text, as `write_tsv` made it inert
+            table[column] = table[column].str.replace(r"^'(\s*[=+\-@])", r"\1", regex=True)
         return table.fillna({column: "" for column in text if column in table})
 
 

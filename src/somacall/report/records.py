@@ -8,7 +8,7 @@ from urllib.parse import unquote
 import pysam
 
 
-def shortened(bases: str) -> str:
+def _shortened(bases: str) -> str:
     return f"{bases[:10]}...({len(bases)} bases)" if len(bases) > 24 else bases
 
 
@@ -19,7 +19,8 @@ class Allele(NamedTuple):
     alt: str
 
     def __str__(self) -> str:
-        return f"{self.chrom}:{self.pos + 1} {shortened(self.ref)}>{shortened(self.alt)}"
+        change = f" {_shortened(self.ref)}>{_shortened(self.alt)}" if self.ref else ""  # a hotspot may be a position
+        return f"{self.chrom}:{self.pos + 1}{change}"
 
     @property
     def kind(self) -> str:

@@ -10,6 +10,7 @@ from somacall.report import markup
 from somacall.report.case.result import PAGE, Result
 from somacall.report.chapter import Chapter, pictures
 from somacall.report.found import Output
+from somacall.report.records import allele_of
 
 _WEAKEST_TARGETS, _MOST_NAMED = 25, 8
 _SPECTRUM_COLORS = ("#1ebff0", "#050708", "#e62725", "#cbcacb", "#a1cf64", "#edc8c5")  # COSMIC's, by convention
@@ -211,15 +212,12 @@ def _add_sensitivity(chapter: Chapter, samples: Sequence[Output]) -> None:
     )
 
 
-def _variant(row: Any) -> str:
-    return f"{row.chrom}:{row.pos}" + (f" {row.ref}>{row.alt}" if row.ref else "")
-
-
 def _seen(name: str, hotspots: pd.DataFrame) -> Iterator[dict[str, Any]]:
     for row in hotspots[hotspots["status"].isin(["called", "filtered", "below_threshold"])].itertuples():
         yield {
-            "Sample": name, "Hotspot": row.name, "Variant": _variant(row), "Status": row.status, "Filter": row.filter,
-            "Allele": row.alt_count, "Depth": row.depth, "Fraction": round(row.alt_count / max(row.depth, 1), 3),
+            "Sample": name, "Hotspot": row.name, "Variant": str(allele_of(row)), "Status": row.status,
+            "Filter": row.filter, "Allele": row.alt_count, "Depth": row.depth,
+            "Fraction": round(row.alt_count / max(row.depth, 1), 3),
         }  # fmt: skip
 
 
@@ -239,7 +237,7 @@ def _outcomes(hotspots: pd.DataFrame) -> dict[str, int]:
 def _not_assessable(hotspots: pd.DataFrame) -> str:
     hotspots = hotspots.assign(outcome=_outcome(hotspots))
     return markup.table(
-        {"Hotspot": row.name, "Variant": _variant(row), "Outcome": row.outcome, "Depth": row.depth}
+        {"Hotspot": row.name, "Variant": str(allele_of(row)), "Outcome": row.outcome, "Depth": row.depth}
         | {"Power": row.power, "Detection limit": row.detection_limit}
         for row in hotspots[hotspots["outcome"].str.startswith("Not ")].itertuples()
     )

@@ -10,7 +10,7 @@ from somacall.report.case import parts
 from somacall.report.case.result import TOO_OLD, Result, gene_of, listed
 from somacall.report.markup import paragraph
 
-_MOST_GENES, _MOST_TARGETS, _MOST_EVENTS, _MOST_NAMED = 80, 25, 20, 6
+_MOST_GENES, _MOST_TARGETS, _MOST_EVENTS, _MOST_NAMED = 60, 25, 20, 6
 _UNASSESSED = {
     "low_depth": "the tumor has too few reads", "too_deep": "the reads are over the depth limit",
     "low_power": "a miss is likelier than a call",
@@ -24,7 +24,7 @@ def _hotspots(result: Result) -> pd.DataFrame:
     if table.empty:
         return pd.DataFrame(columns=["hotspots", "open", "names"])
     # Release 0.1.0 wrote `not_found` whatever the power.
-    weak = table["status"].isin(["low_power", "not_found"]) & ~(table["power"] >= NOT_FOUND_POWER)
+    weak = table["status"].isin(["other_allele", "not_found"]) & ~(table["power"] >= NOT_FOUND_POWER)
     weak |= table["status"].isin(["low_power", "not_assessed", "filtered", "below_threshold"])
     table = table.assign(gene=gene_of(table["name"]), open=weak)
     targeted = table["status"] != "outside_targets"
@@ -73,7 +73,7 @@ def _by_gene(result: Result) -> str:
     complete = table[~incomplete & (table["hotspots"].notna() | table["coding_bases"].notna())]
     whole = complete.index[complete["powered_share"] == 1].tolist()
     groups = {
-        "Nothing excluded": table.index[blind],
+        "Nothing could be excluded": table.index[blind],
         "Hotspot genes not assayed": sorted(result.driver_genes - set(table.index)),
         "No hotspot left open": complete.index.difference(whole),
         "Fully powered": whole,

@@ -1,6 +1,6 @@
 """A sample's result files, and the headline that the page, the report and the command line share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -109,13 +109,16 @@ class Result:
         known = (self.genes["copy_number_status"] != "unknown").any()
         return None if known else account["note"] or "no gene's depth is certain enough"
 
-    def listed_genes(self, genes: Iterable[str], most: int) -> str:
-        return listed(sorted(genes, key=lambda gene: gene not in self.driver_genes), most)
+    def listed_genes(self, genes: Iterable[str], most: int, notes: Mapping[str, str] | None = None) -> str:
+        ordered = sorted(genes, key=lambda gene: gene not in self.driver_genes)
+        return listed([f"{gene} ({notes[gene]})" if notes and notes.get(gene) else gene for gene in ordered], most)
 
     def changed_genes(self, status: str, most: int) -> str:
         """The `amplified` or the `deleted` genes."""
         if found := (self.summary.get("copy_number") or {}).get(status):
-            return self.listed_genes(found, most)
+            own = self.genes.reindex(columns=["gene", "copy_number_status", "note"]).dropna()
+            notes = own[own["copy_number_status"] == status].set_index("gene")["note"].to_dict()
+            return self.listed_genes(found, most, notes)
         # Where only amplifications stand out from capture bias, nothing is known of deletions.
         if self.copy_number_gap() or self.genes["copy_number_status"].isin(["unknown", "amplified"]).all():
             return "not assessed"
@@ -128,9 +131,11 @@ class Result:
 
     def headline(self, most: int) -> dict[str, Any]:
         """Each list names at most so many. What was not assessed never reads as absent."""
-        assessed = self.summary["result"] != "not_assessed" and (self.has("variants.tsv") or self.has("hotspots.tsv"))
+        none = "none called" if len(self.hotspots) else "none is listed for this reference"
+        if self.summary["result"] == "not_assessed" or not self.has("hotspots.tsv"):
+            none = "not assessed"
         return {
-            "drivers": listed(self.driver_names(), most) or ("none called" if assessed else "not assessed"),
+            "drivers": listed(self.driver_names(), most) or none,
             "coding_tmb": self.summary.get("coding_tmb"),
             "msi": self.msi["state"] or "not assessed",
             "amplified": self.changed_genes("amplified", most),

@@ -8,6 +8,7 @@ import pandas as pd
 from somacall.report import markup
 from somacall.report.case import parts
 from somacall.report.case.result import TOO_OLD, Result, listed
+from somacall.report.case.variants import short_name
 
 _MOST_GENES, _MOST_NAMED = 60, 12
 _PLATFORMS = {"illumina": "Illumina", "hifi": "PacBio HiFi", "ont": "Nanopore"}
@@ -42,7 +43,7 @@ def qc(result: Result) -> str:
     values = {
         "Tumor depth": _depth(summary["depth"]),
         "Normal depth": _depth(summary["normal_depth"]),
-        "Callable": f"{parts.percent(bases / max(summary['target_bases'], 1))} ({bases / 1e6:,.4g} Mb)",
+        "Callable": f"{parts.percent(bases / max(summary['target_bases'], 1))} ({bases:,} bases)",
         "Purity": parts.percent(summary["purity"], "unknown"),
         "Ploidy": "unknown" if summary["ploidy"] is None else f"{summary['ploidy']:.1f}",
         "Sex": summary["sex"] or "unknown",
@@ -62,9 +63,9 @@ def _per_mb(summary: dict[str, Any], key: str) -> str:
 
 
 def glance(result: Result) -> str:
-    headline, summary, others = result.headline(_MOST_NAMED), result.summary, result.others
-    names = (others["gene"] + " " + others["protein_change"].replace("", pd.NA).fillna(others["hgvs_c"])).head(6)
-    coding = ", ".join(name if len(name) < 40 else name.split()[0] for name in names) or "none called"
+    headline, summary, others = result.headline(2 * _MOST_NAMED), result.summary, result.others
+    names = list(map(short_name, others.head(_MOST_NAMED).itertuples()))
+    coding = ", ".join(names) or "none called"
     coding += f" and {len(others) - len(names):,} more" * (len(others) > len(names))
     assessed = summary["result"] != "not_assessed"
     values = {
@@ -129,7 +130,8 @@ def _changed_genes(result: Result) -> str:
 def copy_number(result: Result) -> str:
     gap, plot = result.copy_number_gap(), result.output.beside("genome.png")
     genes = parts.missing(parts.sentence(f"Genes were not assessed: {gap}")) if gap else _changed_genes(result)
-    drawn = markup.picture(plot.read_bytes(), "Depth and allele fractions along the genome") if plot.is_file() else ""
+    telling = plot.is_file() and (result.summary["purity"] or not gap)  # a few SNPs' plot would only mislead
+    drawn = markup.picture(plot.read_bytes(), "Depth and allele fractions along the genome") if telling else ""
     return parts.section("Copy number", genes, drawn)
 
 

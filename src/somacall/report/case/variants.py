@@ -23,6 +23,12 @@ def _short(name: str) -> str:
     return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 20]}... (shortened)"
 
 
+def short_name(row: Any) -> str:
+    """As KRAS G12C; by its bases where the protein's change is not known, and by its gene alone if that is long."""
+    change = row.hgvs_c if row.protein_change in ("", "?") else row.protein_change
+    return f"{row.gene} {change}" if len(change) <= _LONGEST_NAME // 2 else row.gene
+
+
 def _fragments(alt: Any, depth: Any) -> str:
     return "" if pd.isna(depth) else f"{alt:,.0f}/{depth:,.0f}"
 
@@ -40,7 +46,7 @@ def _row(row: Any) -> dict[str, Any]:
         "Tumor": _fragments(row.alt_count, row.depth),
         "Normal": _fragments(row.normal_alt_count, row.normal_depth),
         "QUAL": "" if pd.isna(row.qual) else f"{row.qual:.0f}",
-        "Origin": "may be germline" * (row.state == "undecided"),
+        "Origin": "may be germline" * (row.state not in ("", "somatic")),
     }
 
 
@@ -62,13 +68,12 @@ def _uncalled(result: Result) -> str:
     rows = (
         {
             "Driver": row.name,
-            "Variant": allele_of(row) if row.ref else f"{row.chrom}:{row.pos}",
+            "Variant": str(allele_of(row)),
             "Tumor": _fragments(row.alt_count, row.depth),
             "Why it is no call": _UNCALLED[row.status].format(row.filter.replace(";", ", ")),
         }
         for row in shown.itertuples()
     )
-    rows = ({name: str(value) for name, value in row.items()} for row in rows)
     left_out = parts.cut(len(shown), len(seen), "hotspots", result.file("hotspots.tsv"))
     return parts.subtitle("Seen in the reads, but not called") + left_out + parts.table(rows)
 
@@ -118,7 +123,7 @@ def others(result: Result) -> str:
 def _figures(variants: pd.DataFrame, pictures: Mapping[Allele, Picture]) -> Iterator[str]:
     for row in variants.itertuples():
         if picture := pictures.get(allele_of(row)):
-            name = row.driver or f"{row.gene} {_short(row.hgvs_p or row.hgvs_c)}"
+            name = row.driver or short_name(row)
             caption = f"<b>{escape(name)}</b> {escape(f'{allele_of(row)}, VAF {parts.percent(row.vaf)}')}"
             differs = (
                 f"Reopened by itself, this allele has {picture.alt_count:,} fragments; the call has {row.alt_count:,}."
@@ -131,10 +136,13 @@ def reads(result: Result, pictures: Mapping[Allele, Picture] | None) -> str:
     variants = pd.concat([result.drivers, result.others])
     if variants.empty:
         return ""
-    how = "`somacall explain` draws any variant."
+    how = "The command somacall explain draws any variant."
     if pictures is None:
-        return parts.section("Reads", parts.missing(f"There are no pictures: `classify` was given no --tumor. {how}"))
+        return parts.section("Reads", parts.missing(f"There are no pictures: classify was given no --tumor. {how}"))
     limit = f"a page has at most {MOST_PICTURES}" if len(pictures) == MOST_PICTURES else "these reads are deep"
     fewer = parts.missing(f"{len(pictures)} of these {len(variants):,} variants have a picture, as {limit}. {how}")
+    layout = "paired" if result.summary["normal"] else "lone"
     figures = _figures(variants.head(MOST_PICTURES), pictures)
-    return parts.section("Reads", fewer * (len(pictures) < len(variants)), legend(), *figures)
+    return parts.section(
+        "Reads", fewer * (len(pictures) < len(variants)), legend(), f'<div class="{layout}">{"".join(figures)}</div>'
+    )

@@ -77,7 +77,9 @@ def _of_change(change: Change, spellings: Spellings, cases: list[Case], attribut
     detailed = [case for case in cases if case is cases[0] or any(finding.record for finding in case.chosen)]
     rows = [{"Outcome": sentence(case), "Known from": "; ".join(sources)} for case, (_, sources) in ranked]
     several = f"{len(cases)} alleles give {change}. Each was looked at; the answer is that of the best supported."
-    said = [*[several] * (len(cases) > 1), *spellings.notes, *(note for case in detailed for note in notes(case))]
+    called = _rank(cases[0])[0]
+    unexplored = [] if called else spellings.notes
+    said = [*[several] * (len(cases) > 1), *unexplored, *(note for case in detailed for note in notes(case))]
     parts = [Section(f"Alleles that give {change}", rows=rows)]
     parts += [section for case in detailed for section in _sections(case, attribution)]
     in_longer = any(
@@ -86,7 +88,7 @@ def _of_change(change: Change, spellings: Spellings, cases: list[Case], attribut
         if case.question.allele
         for record in case.nearby
     )
-    verdict = "was called" if _rank(cases[0])[0] else "has no call" + " of its own" * in_longer
+    verdict = "was called" if called else "has no call" + " of its own" * in_longer
     title = f"{cases[0].run.summary['sample']}, {change}"
     return Explanation(title, f"{change} {verdict}. {answer(cases[0])}", list(dict.fromkeys(said)), parts)
 

@@ -26,7 +26,7 @@ _CLASSES = {
     **{FAINT + rank: f"{letter} faint" for rank, letter in enumerate(_LETTERS)},
 }  # fmt: skip
 _KEYS = {
-    "forward": "forward read", "reverse": "reverse read", **{letter: letter for letter in "ACGT"},
+    "forward": "forward read", "reverse": "reverse read", **{letter: letter for letter in _LETTERS},
     "T faint": f"base quality under {stacks.LOW_QUALITY}", "deleted": "deletion", "clipped": "soft clip",
 }  # fmt: skip
 
