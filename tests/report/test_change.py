@@ -1,4 +1,5 @@
 import re
+import shutil
 
 import pandas as pd
 import pytest
@@ -87,6 +88,16 @@ def test_a_change_that_was_not_called(ask):
     assert said.startswith("TOY G5V has no call. ") and "4 alleles" in said and "p.Gly5Cys" in said
     said = ask("COLD spot")
     assert said.startswith("COLD spot has no call. chr1:9001 was not assessed") and "Only listed alleles" in said
+
+
+@pytest.mark.parametrize(("status", "power", "verdict"), [("not_found", 0.99, "is"), ("low_power", 0.6, "cannot be")])
+def test_an_unseen_hotspot_is_excluded_only_with_power(case, ask, tmp_path, monkeypatch, status, power, verdict):
+    monkeypatch.setattr(case, "results", shutil.copytree(case.results, tmp_path / "results"))
+    pos, ref, alt = case.gene.genome.snv(5200)
+    row = {"chrom": "chr1", "pos": pos + 1, "ref": ref, "alt": alt, "name": "TOY one", "status": status, "power": power}
+    path = case.results / "s.hotspots.tsv"
+    pd.concat([pd.read_csv(path, sep="\t"), pd.DataFrame([row])]).to_csv(path, sep="\t", index=False)
+    assert f"{ref}>{alt} {verdict} excluded: the chance of calling one here is {power:.1%}" in ask("TOY one")
 
 
 def test_a_change_inside_a_longer_call_is_not_that_call(ask):

@@ -21,7 +21,7 @@ _VERDICTS = {
 
 def heading(result: Result) -> str:
     summary, settings = result.summary, result.summary["settings"]
-    pairing = f"with the normal {summary['normal']}" if summary["normal"] else "tumor only"
+    pairing = f"paired with {summary['normal']}" if summary["normal"] else "tumor only"
     about = f"{_PLATFORMS[settings['platform']]} {settings['assay'].replace('wgs', 'genome')}, {pairing}"
     scope = "This page reports what the reads show. It interprets nothing clinically, and somacall has not been "
     scope += "validated for diagnosis."

@@ -136,7 +136,7 @@ def reads(result: Result, pictures: Mapping[Allele, Picture] | None) -> str:
     variants = pd.concat([result.drivers, result.others])
     if variants.empty:
         return ""
-    how = "The command somacall explain draws any variant."
+    how = "The command 'somacall explain' draws any variant."
     if pictures is None:
         return parts.section("Reads", parts.missing(f"There are no pictures: classify was given no --tumor. {how}"))
     limit = f"a page has at most {MOST_PICTURES}" if len(pictures) == MOST_PICTURES else "these reads are deep"

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 from somacall.classify.filters import FILTERS
+from somacall.classify.thresholds import NOT_FOUND_POWER
 from somacall.evidence.layout import MAX_INDEL
 from somacall.presets import PLATFORMS
+from somacall.report.case.parts import percent
 from somacall.report.explain.case import Case, Finding
 from somacall.report.records import Record, allele_of
 from somacall.scan.settings import each_file
@@ -161,6 +163,17 @@ def _named_calls(case: Case) -> Iterator[str]:
             yield f"The call {allele_of(row)} is {row.gene} {row.transcript}:{row.hgvs_c} {row.hgvs_p}".strip() + "."
 
 
+def _exclusion(case: Case) -> Iterator[str]:
+    """Whether a hotspot that was not seen is excluded, by the case page's rule."""
+    for row in case.run.output.table("hotspots.tsv").itertuples():
+        if row.status in ("not_found", "low_power") and allele_of(row) == case.question.allele and row.power >= 0:
+            verdict = "is excluded" if row.power >= NOT_FOUND_POWER else "cannot be excluded"
+            yield (
+                f"As a clonal mutation, {allele_of(row)} {verdict}: the chance of calling one here is "
+                f"{percent(row.power)}, and {NOT_FOUND_POWER:.0%} is needed. A subclonal one may be missed."
+            )
+
+
 def notes(case: Case) -> Iterator[str]:
     question, run = case.question, case.run
     if question.allele and question.typed and question.allele != question.typed:
@@ -180,6 +193,7 @@ def notes(case: Case) -> Iterator[str]:
         if not (case.given.normal or case.given.germline_resource):
             yield "With no normal and no germline resource, a germline variant can pass."
         return
+    yield from _exclusion(case)
     yield from _about_inputs(case)
     for finding in run.summary["qc"]["findings"]:
         yield f"The sample's QC is {finding['state']}: {finding['reason']}."

@@ -108,7 +108,8 @@ def legend() -> str:
     keys.append(key('<path class="inserted" d="M3 2.5h2"/>', "another insertion"))
     keys.append(key('<path class="haplotype1" d="M0 2.5h3"/><path class="haplotype2" d="M5 2.5h3"/>', "haplotypes"))
     return (
-        f'<p class="legend">{" ".join(keys)}<br>A row is one fragment, on the forward strand of the reference and as '
-        "somacall realigned it. A label gives the full count; a large group is sampled evenly. <i>Other</i> is "
-        "another allele. <i>Disputed</i> fragments do not count: their mates disagree, or their end is chimeric.</p>"
+        f'<p class="legend">{" ".join(keys)}<br>A row is one fragment, as somacall realigned it. Mates that overlap '
+        "take the strand of the leftmost. A label gives the full count; a large group is sampled evenly. "
+        "<i>Other</i> is another allele. <i>Disputed</i> fragments do not count: their mates disagree, or their end "
+        "is chimeric.</p>"
     )
