@@ -10,13 +10,18 @@ ENGINE := $(if $(shell command -v nextflow),,$(if $(shell command -v mvn),.cache
 test: lint $(ENGINE)
 	pytest -n 2 --dist loadfile
 
+# A small exome pair, with made-up genes in a made-up genome.
 demo: $(VENV)/.report
-	somacall simulate --platform ont --length 6000000 --mutations-per-mb 30 --outdir demo/sample
-	somacall call --tumor demo/sample/tumor.bam --fasta demo/sample/reference.fa \
-		--germline-resource demo/sample/resource.vcf.gz --sample demo --outdir demo/calls
-	somacall compare --truth demo/sample/truth.vcf.gz --query demo/calls/demo.vcf.gz \
-		--fasta demo/sample/reference.fa --tumor demo/sample/tumor.bam --outdir demo/comparison
+	somacall simulate --assay exome --length 8000000 --contigs 8 --genes 400 --errors novaseq --depth 120 --normal-depth 60 \
+		--mutations-per-mb 15 --spectrum tobacco --amplifications 1 --amplified-copies 12 --deletions 1 --outdir demo/sample
+	somacall call --tumor demo/sample/tumor.bam --normal demo/sample/normal.bam --fasta demo/sample/reference.fa \
+		--intervals demo/sample/exons.bed --germline-resource demo/sample/resource.vcf.gz \
+		--annotation demo/sample/genes.gtf --hotspots demo/sample/hotspots.tsv \
+		--sample demo --normal-sample demo_normal --outdir demo/calls
+	somacall compare --truth demo/sample/truth.vcf.gz --query demo/calls/demo.vcf.gz --fasta demo/sample/reference.fa \
+		--regions demo/sample/exons.bed --tumor demo/sample/tumor.bam --outdir demo/comparison
 	somacall report --results demo/calls --results demo/comparison --outdir demo
+	@echo "Open demo/calls/demo.case.html"
 
 # Needs minimap2 and bwa, and the public data in SOMACALL_TEST_DATA.
 models: $(VENV)/.train

@@ -1,5 +1,6 @@
 """Made-up genes, whose exons are an assay's targets, and the tumor's focal changes of them."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ _MOST_EXONS, _USUAL_EXONS = 30, 9
 _SHORTEST_INTRON, _USUAL_INTRON = 90, 1200
 _MARGIN = 600  # around a gene: a focal change takes this too, and with it all the fragments on the exons
 _LEAST_ROOM = 4000
+_WITHOUT_STOPS = {b"TAA": b"CAA", b"TAG": b"CAG", b"TGA": b"GGA"}
 
 
 def draw_genes(within: Intervals, count: int, reference: Reference, rng: np.random.Generator) -> pd.DataFrame:
@@ -37,6 +39,18 @@ def draw_genes(within: Intervals, count: int, reference: Reference, rng: np.rand
     if not exons:
         raise InputError("--genes", "no gene fits between the gaps of the reference", "Choose another region")
     return pd.DataFrame(exons, columns=["chrom", "start", "end", "name"])
+
+
+def reading_frames(exons: pd.DataFrame, reference: Reference) -> Iterator[tuple[str, int, bytes]]:
+    """Bases that make each gene code for a protein: ATG, no stop codon but the last, and introns from GT to AG."""
+    first, last = (~exons["name"].duplicated(keep=side) for side in ("first", "last"))
+    for chrom, start, end, is_first, is_last in zip(
+        exons["chrom"], exons["start"], exons["end"], first, last, strict=True
+    ):
+        codons = np.frombuffer(reference.fetch(chrom, start, end), "S3")
+        bases = b"".join(_WITHOUT_STOPS.get(codon, codon) for codon in codons.tolist())
+        bases = b"ATG" + bases[3:] if is_first else b"AG" + bases
+        yield chrom, start if is_first else start - 2, bases[:-3] + b"TAA" if is_last else bases + b"GT"
 
 
 def gene_spans(exons: pd.DataFrame) -> pd.DataFrame:

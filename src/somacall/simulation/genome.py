@@ -1,6 +1,6 @@
 """A generated genome, and the part of any genome that gets reads."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -52,6 +52,17 @@ def write_genome(path: Path, genome: Genome, rng: np.random.Generator) -> None:
                 bases = generate_bases(min(WINDOW, length - start), rng)
                 file.write(np.insert(bases, np.arange(_LINE, len(bases), _LINE), 10).tobytes() + b"\n")
     pysam.faidx(str(path.absolute()))
+
+
+def overwrite_bases(path: Path, changes: Iterable[tuple[str, int, bytes]]) -> None:
+    """Put bases at (contig, position) of a genome that `write_genome` wrote."""
+    index = (line.split("\t") for line in Path(f"{path}.fai").read_text("utf-8").splitlines())
+    offsets = {contig: int(offset) for contig, _, offset, *_ in index}
+    text = np.memmap(path, np.uint8)
+    for contig, start, bases in changes:
+        places = start + np.arange(len(bases))
+        text[offsets[contig] + places + places // _LINE] = np.frombuffer(bases, np.uint8)
+    text.flush()
 
 
 def windows(intervals: Intervals, size: int = WINDOW) -> Iterator[tuple[str, int, int]]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from somacall.annotation.genes import Genes
 from somacall.errors import InputError
 from somacall.formats.intervals import Intervals, write_bed
 from somacall.formats.outputs import staged, write_json
@@ -16,6 +17,7 @@ from somacall.simulation import genes, genome, person
 from somacall.simulation.aligner import check_aligner, realign
 from somacall.simulation.chemistry import prepare
 from somacall.simulation.fragments import Plan, Sample, draw_fragments, reads_of
+from somacall.simulation.hotspots import write_hotspots
 from somacall.simulation.paralogs import draw_paralogs
 from somacall.simulation.profile import for_assay, load_profile, with_stutter
 from somacall.simulation.records import SortingWriter, read_group
@@ -93,12 +95,15 @@ def _write_truth(folder: Path, plan: Plan, somatic: pd.DataFrame, population: pd
     write_bed(folder / "regions.bed", plan.targets)
 
 
-def _write_genes(folder: Path, exons: pd.DataFrame, segments: pd.DataFrame) -> None:
+def _write_genes(folder: Path, exons: pd.DataFrame, segments: pd.DataFrame) -> list[str]:
+    """Gives the names of the deleted ones."""
     genes.write_gtf(folder / "genes.gtf", exons)
     exons.to_csv(folder / "exons.bed", sep="\t", header=False, index=False)
     spans = genes.gene_spans(exons)
     copies = person.copies_at(segments, spans["chrom"], (spans["start"] + spans["end"]) // 2)
-    write_tsv(folder / "genes.tsv", spans.assign(copy_number=copies[:, person.TUMOR :].sum(axis=1)))
+    spans["copy_number"] = copies[:, person.TUMOR :].sum(axis=1)
+    write_tsv(folder / "genes.tsv", spans)
+    return spans.loc[copies.any(axis=1) & (spans["copy_number"] == 0), "gene"].tolist()
 
 
 def _summary(settings: Simulation, plan: Plan, somatic: pd.DataFrame) -> dict[str, Any]:
@@ -128,16 +133,21 @@ def simulate(settings: Simulation, outdir: Path, threads: int = 1) -> dict[str, 
     profile = library.profile or for_assay(load_profile(library.platform), library.assay)
     check_aligner(settings.aligner, profile.platform)
     # A stream for each part, so that changing one leaves the others as they were.
-    streams = np.random.default_rng(settings.seed).spawn(8)
+    streams = np.random.default_rng(settings.seed).spawn(9)
     if library.assay_seed is not None:
         streams[:2] = np.random.default_rng(library.assay_seed).spawn(2)
     rngs = iter(streams)
-    with staged(outdir, ["normal.bam", "normal.bam.bai", "genes.gtf", "exons.bed", "genes.tsv"]) as stage:
+    with staged(
+        outdir, ["normal.bam", "normal.bam.bai", "genes.gtf", "exons.bed", "genes.tsv", "hotspots.tsv"]
+    ) as stage:
         genome_rng = next(rngs)
         if not settings.genome.fasta:
             genome.write_genome(stage / "reference.fa", settings.genome, genome_rng)
         reference = Reference(settings.genome.fasta or stage / "reference.fa")
         targets, territory, exons = _territory(settings, reference, next(rngs))
+        if exons is not None and not settings.genome.fasta:
+            genome.overwrite_bases(reference.path, list(genes.reading_frames(exons, reference)))
+            reference = Reference(reference.path)
         segments = person.draw_segments(territory, settings.tumor, settings.genome.sex, next(rngs))
         if not segments["normal_1"].any():
             raise InputError("--sex", "an XX person has no Y", "Choose another region, or XY")
@@ -145,12 +155,15 @@ def simulate(settings: Simulation, outdir: Path, threads: int = 1) -> dict[str, 
             segments = genes.with_focal_changes(
                 segments, genes.gene_spans(exons), territory, settings.tumor, streams[7]
             )
-            _write_genes(stage, exons, segments)
+            deleted = _write_genes(stage, exons, segments)
         elif settings.tumor.amplifications or settings.tumor.deletions:
             raise InputError("--genes", "there are none to amplify or delete", "Say how many to generate")
         population = person.draw_population(settings, reference, territory, segments, next(rngs))
         inherited = population[population["on_1"] | population["on_2"]]
         somatic = person.draw_somatic(settings, reference, targets, segments, inherited, next(rngs))
+        if exons is not None and not settings.genome.fasta:
+            annotation = Genes.load(stage / "genes.gtf", reference)
+            write_hotspots(stage / "hotspots.tsv", annotation, deleted, somatic, inherited, streams[8])
         paralogs, differences = draw_paralogs(reference, targets, profile, next(rngs))
         carried = population[population["sources"] > 0] if library.contamination else inherited
         variants = by_position(pd.concat([carried, somatic, *differences], join="inner"), reference)
