@@ -2,14 +2,18 @@
 
 import shutil
 import subprocess
+from functools import partial
 from pathlib import Path
 
+import pandas as pd
 import pysam
 
 from benchmarks.harness import DATA, GRCH37, GRCH38, PLATFORMS, UNSEEN, once, row, run, sections
+from benchmarks.mosaic import CONTIG, Source, write_mosaic
 from benchmarks.tiling import Tiling
 from benchmarks.timing import Cost, cost, floor, somacall
 from somacall.formats.reference import Reference
+from somacall.training.recipe.libraries import read_libraries
 
 SIZES = (3_000_000, 12_000_000)  # at 50x: 150 and 600 million bases
 COPIES = (50, 200)  # of the real reads: 160 to 230 million bases, and four times as many
@@ -42,6 +46,24 @@ def real_sample(work: Path, platform: str, copies: int) -> Path:
         tiling.resource(DATA / f"germline_truth/{germline}.vcf.gz", folder / "resource.vcf.gz")
 
     return once(work / f"real-{platform}{copies}", make)
+
+
+def mosaic_sample(work: Path, platform: str, copies: int) -> Path:
+    """Every whole-genome library of the platform but Nanopore R9, which no model is for."""
+    libraries = [one for one in read_libraries(DATA) if one.platform == platform and one.assay == "wgs" and not one.r9]
+    sources = [Source(library.reads, library.fasta, library.regions) for library in libraries]
+    sources.append(Source(DATA / "reads" / REAL[platform][0], REAL[platform][1]))
+    tile = once(work / f"mosaic-{platform}", partial(write_mosaic, sources, platform))
+
+    def make(folder: Path) -> None:
+        reference = Reference(tile / "reference.fa")
+        tiling = Tiling(reference, CONTIG, 0, reference.lengths[CONTIG], copies)
+        tiling.fasta(folder / "reference.fa")
+        for name in ("tumor.bam", "normal.bam"):
+            tiling.reads(tile / name, folder / name)
+        tiling.resource(pd.read_parquet(tile / "germline.parquet"), folder / "resource.vcf.gz")
+
+    return once(work / f"mosaic-{platform}{copies}", make)
 
 
 def fasta_of(folder: Path) -> Path:

@@ -80,12 +80,10 @@ class Tiling:
             spans[name].append(source.spans[self.contig] + shift)
         write_bed(path, Intervals({name: np.vstack(parts) for name, parts in spans.items()}))
 
-    def resource(self, germline: Path, path: Path) -> int:
+    def resource(self, germline: Path | pd.DataFrame, path: Path) -> int:
         """As dense as gnomAD, and listing the alleles of `germline`. Gives the number of records."""
-        known = read_vcf(germline).records
-        known = known[
-            known["plain"] & (known["chrom"] == self.contig) & known["pos"].between(self.start, self.end - 500)
-        ]
+        known = read_vcf(germline).records.query("plain") if isinstance(germline, Path) else germline
+        known = known[(known["chrom"] == self.contig) & known["pos"].between(self.start, self.end - 500)]
         sites = pd.concat([population(self.source, self.contig, self.start, self.end - 500), known.assign(af=0.3)])
         sites = sites[sites["pos"] >= self.start].sort_values("pos", kind="stable")
         pos, rest = sites["pos"].to_numpy(), pa.array(after_position(sites))
