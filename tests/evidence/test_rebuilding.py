@@ -5,7 +5,7 @@ import pytest
 
 from somacall.evidence.rebuilding.changes import Change, applied, as_one
 from somacall.evidence.rebuilding.differences import differences
-from somacall.evidence.rebuilding.distance import Sequences, best_fit, distances
+from somacall.evidence.rebuilding.distance import Sequences, best_fits, distances
 
 
 def codes(rng, size):
@@ -35,7 +35,19 @@ def test_the_best_fit_equals_a_plain_table(size):
         )
         for row, bases in enumerate((pattern, pattern[:9])):
             assert (edits[row, 0], ends[row, 0]) == plain_fit(bases.tolist(), text.tolist())
-            assert best_fit(bases, text) == edits[row, 0]
+            assert best_fits(Sequences.of([bases.tobytes()]), text)[0] == edits[row, 0]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_many_reads_fit_haplotypes_that_branch_anywhere(seed):
+    rng = np.random.default_rng(seed)
+    first = codes(rng, 90)
+    cuts = rng.integers(0, 91, (5, 2))
+    haplotypes = [first, *(np.concatenate([first[:a], codes(rng, 2), first[b:]]) for a, b in cuts), first[:40]]
+    reads = [haplotypes[rng.integers(7)][rng.integers(20) : rng.integers(20, 130)] for _ in range(11)]
+    edits, ends = distances(*(Sequences.of([bases.tobytes() for bases in some]) for some in (reads, haplotypes)))
+    for row, column in np.ndindex(edits.shape):
+        assert (edits[row, column], ends[row, column]) == plain_fit(reads[row].tolist(), haplotypes[column].tolist())
 
 
 @pytest.mark.parametrize("seed", range(40))

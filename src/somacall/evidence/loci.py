@@ -1,10 +1,11 @@
 """Loci: the alleles to look at in a window, whether the reads suggest them or a list does."""
 
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from somacall.evidence.events import (
     ALLELE_FIELDS,
@@ -101,11 +102,11 @@ def snv_loci(positions: NDArray[np.int64], codes: NDArray[np.int64]) -> Loci:
     return Loci(table, _CODES)
 
 
-def given_loci(positions: ArrayLike, removed: ArrayLike, added: list[bytes], reference: NDArray[np.uint8]) -> Loci:
+def given_loci(positions: list[int], removed: list[int], added: list[bytes], reference: NDArray[np.uint8]) -> Loci:
     """Loci for trimmed, left-aligned changes: `removed` bases from each position on give way to the codes `added`."""
-    table = np.zeros(len(added), LOCUS)
-    table["pos"], table["removed"], table["added"] = positions, removed, [len(bases) for bases in added]
-    table["bases"] = np.cumsum(table["added"]) - table["added"]
+    sizes = [len(bases) for bases in added]
+    columns = zip(positions, removed, sizes, accumulate(sizes, initial=0), strict=False)
+    table = np.array([(0, *row, 0, 0, False) for row in columns], LOCUS)
     pool = np.frombuffer(bytearray().join(added), np.uint8)
     _describe(table, pool, reference)
     return Loci(table, pool)

@@ -12,9 +12,9 @@ from somacall.formats.contigs import match_names
 from somacall.formats.intervals import merge_spans, rows_by_contig
 from somacall.formats.reference import Reference
 from somacall.formats.text import to_arrow, to_numpy
-from somacall.kernels import kernel
+from somacall.kernels import inline, kernel
 
-_FNV_OFFSET, _FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
+EMPTY_KEY, _FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
 _FETCH_TOGETHER = 1000  # reading this many bases costs as much as another fetch
 
 
@@ -26,15 +26,21 @@ class Packed(NamedTuple):
     pos: NDArray[np.int64]
 
 
+@inline
+def longer_key(key: np.uint64, letter: int) -> np.uint64:
+    """The hash of one more letter. A 0 parts REF from ALT."""
+    return (key ^ np.uint64(letter)) * _FNV_PRIME
+
+
 @kernel
 def allele_key(ref: NDArray[np.uint8], alt: NDArray[np.uint8]) -> np.uint64:
     """A 64-bit FNV-1a hash of REF and ALT in upper-case ASCII. With the position it identifies a variant."""
-    key = _FNV_OFFSET
+    key = EMPTY_KEY
     for base in ref:
-        key = (key ^ np.uint64(base)) * _FNV_PRIME
-    key *= _FNV_PRIME
+        key = longer_key(key, base)
+    key = longer_key(key, 0)
     for base in alt:
-        key = (key ^ np.uint64(base)) * _FNV_PRIME
+        key = longer_key(key, base)
     return key
 
 

@@ -10,6 +10,9 @@ from somacall.evidence.events import LONG_INDEL, MAX_TRACT
 from somacall.evidence.layout import REACH, N
 from somacall.evidence.loci import Loci, given_loci
 
+_USUAL_TRACT = 40  # is compared first, which is quicker
+_UNKNOWN = bytes([N])
+
 
 class Change(NamedTuple):
     """`removed` reference bases from `pos` on give way to `bases`."""
@@ -37,15 +40,15 @@ class Change(NamedTuple):
 
     @property
     def is_long(self) -> bool:
-        return self.size >= LONG_INDEL
+        return self.removed >= LONG_INDEL or len(self.bases) >= LONG_INDEL
 
 
 Haplotype = tuple[Change, ...]  # in order, and not overlapping
 
 
 def changes_of(loci: Loci) -> list[Change]:
-    columns = (loci.table[name].tolist() for name in ("pos", "removed", "bases", "added"))
-    return [Change(pos, gone, loci.pool[at : at + new].tobytes()) for pos, gone, at, new in zip(*columns, strict=True)]
+    rows = loci.table[["pos", "removed", "bases", "added"]].tolist()
+    return [Change(pos, gone, loci.pool[at : at + new].tobytes()) for pos, gone, at, new in rows]
 
 
 def loci_of(changes: Sequence[Change], reference: NDArray[np.uint8]) -> Loci:
@@ -61,12 +64,22 @@ def applied(reference: bytes, changes: Iterable[Change], start: int, end: int) -
     return b"".join([*parts, reference[start:end]])
 
 
+def shared_start(one: bytes, other: bytes) -> int:
+    """How many bases two sequences begin with alike."""
+    size = min(len(one), len(other))
+    return size - ((int.from_bytes(one[:size]) ^ int.from_bytes(other[:size])).bit_length() + 7) // 8
+
+
 def slide(reference: bytes, change: Change) -> int:
     """How far to the right an insertion or deletion could also be placed."""
-    if change.removed and change.bases:
+    pos, removed, bases = change
+    if removed and bases:
         return 0
-    altered = change.bases + reference[change.end : change.end + MAX_TRACT]
-    return next((n for n in range(MAX_TRACT) if not altered[n] == reference[change.pos + n] != N), MAX_TRACT)
+    for most in (_USUAL_TRACT, MAX_TRACT):
+        known = reference[pos : pos + most].partition(_UNKNOWN)[0]
+        if (size := shared_start(known, bases + reference[pos + removed : pos + removed + most])) < most:
+            break
+    return size
 
 
 def left_aligned(reference: bytes, change: Change, limit: int = 0) -> Change:
@@ -77,11 +90,14 @@ def left_aligned(reference: bytes, change: Change, limit: int = 0) -> Change:
         removed, bases = removed - 1, bases[:-1]
     while removed and bases and reference[pos] == bases[0]:
         pos, removed, bases = pos + 1, removed - 1, bases[1:]
-    while bool(removed) != bool(bases) and pos > limit and reference[pos - 2] != N:
-        if reference[pos - 1] != (bases[-1] if bases else reference[pos + removed - 1]):
+    if bool(removed) == bool(bases) or pos <= limit:
+        return Change(pos, removed, bases)
+    unit = bases or reference[pos : pos + removed]
+    for most in (min(_USUAL_TRACT, pos - limit), pos - limit):
+        before = reference[pos - most - 1 : pos - 1].rpartition(_UNKNOWN)[2] + reference[pos - 1 : pos]
+        if (shift := shared_start(before[:0:-1], (before + unit)[::-1])) < most:
             break
-        pos, bases = pos - 1, bases[-1:] + bases[:-1]
-    return Change(pos, removed, bases)
+    return Change(pos - shift, removed, (reference[pos - shift : pos] + bases)[: len(bases)])
 
 
 def as_one(reference: bytes, changes: Haplotype) -> Change:

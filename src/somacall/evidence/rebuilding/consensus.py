@@ -11,85 +11,130 @@ from numpy.typing import NDArray
 from somacall.evidence import events as ev
 from somacall.evidence.layout import RANK
 from somacall.evidence.pile import Pile
+from somacall.formats.memory import word_at
 from somacall.formats.records import base_at, query_at
-from somacall.kernels import kernel
+from somacall.kernels import inline, kernel
 
 _MOST_READS = 24  # of the seed, and of the recruits
 _REJOIN, _DRIFT = 8, 6  # bases that must match for a read to rejoin, and how far from their due place
 _RECRUIT = 16  # bases that must match, in just one place, for a recruit to join
 _UNPLACED = -(1 << 30)
+_SLOT_BITS = 12
+_ONLY = np.array([{1: 1, 2: 2, 8: 4, 128: 8}.get(bits, 0) for bits in range(256)])  # of a set of codes from 1 on
+# A read that is being followed. Its places count half bytes from the start of the buffer.
+_FOLLOWED = np.dtype([(name, "i8") for name in ("member", "first", "last", "qualities", "cursor", "base", "in_step")])
 
 
-@kernel
-def _leads_to(
-    buffer: NDArray[np.uint8], read: np.void, cursor: int, step: int, grown: NDArray[np.uint8], size: int
-) -> bool:
-    """Whether the read's `size` bases behind the cursor are the last of those grown."""
-    matched, first = 0, cursor - step * size
-    if min(first, cursor - step) >= 0 and max(first, cursor - step) < read["length"]:
-        for back in range(1, size + 1):
-            if base_at(buffer, read, cursor - step * back) != grown[len(grown) - back]:
-                break
-            matched += 1
-    return matched == size
+@inline
+def _base(buffer: NDArray[np.uint8], place: int) -> int:
+    return buffer[np.uint64(place >> 1)] >> (4 - 4 * (place & 1)) & 15
 
 
-@kernel
-def _placed(buffer: NDArray[np.uint8], read: np.void, step: int, grown: NDArray[np.uint8]) -> int:
-    found = _UNPLACED
-    for cursor in range(read["length"]):
-        last = min(max(cursor - step, 1), read["length"] - 2)
-        if base_at(buffer, read, last) != grown[-1] or base_at(buffer, read, last - step) != grown[-2]:
-            continue
-        if _leads_to(buffer, read, cursor, step, grown, _RECRUIT):
+@inline
+def _slot(word: int) -> np.uint64:
+    return np.uint64(word) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - _SLOT_BITS)
+
+
+@inline
+def _only_place(buffer: NDArray[np.uint8], read: np.void, wanted: int, step: int) -> int:
+    """The cursor that has the _RECRUIT bases `wanted` behind it, unless the read has none or several."""
+    first, found, word = 2 * read["bases"], _UNPLACED, 0
+    for place in range(first, first + read["length"]):
+        word = word << 4 | _base(buffer, place)
+        cursor = place - first + (1 if step > 0 else -_RECRUIT)
+        if word == wanted and place - first >= _RECRUIT - 1 and 0 <= cursor < read["length"]:
             if found != _UNPLACED:
                 return _UNPLACED
             found = cursor
     return found
 
 
+@inline
+def _follow(followed: NDArray[np.void], count: int, member: int, read: np.void, cursor: int) -> None:
+    """Add a read to the first `count`. They stay in the order of the members, which settles a tied vote."""
+    while count and followed[count - 1]["member"] > member:
+        followed[count], count = followed[count - 1], count - 1
+    one, first = followed[count], 2 * read["bases"]
+    one["first"], one["last"], one["qualities"] = first, first + read["length"], read["qualities"] - first
+    one["member"], one["cursor"], one["in_step"] = member, first + cursor, True
+
+
+@inline
+def _rejoin(buffer: NDArray[np.uint8], one: np.void, wanted: int, step: int) -> None:
+    """Move the cursor to the nearest place with the _REJOIN bases `wanted` behind it, if there is one."""
+    for turn in range(2 * _DRIFT + 1):
+        tried = one["cursor"] + (turn + 1) // 2 * (1 if turn & 1 else -1)
+        start = tried - _REJOIN if step > 0 else tried + 1
+        if one["first"] <= start <= one["last"] - _REJOIN:
+            held = np.int64(word_at(buffer, start >> 1)) >> (32 - 4 * (start & 1)) & 0xFFFFFFFF
+            if held == wanted:
+                one["cursor"], one["in_step"] = tried, True
+                break
+
+
+@inline
+def _vote(buffer: NDArray[np.uint8], followed: NDArray[np.void], count: int, votes: NDArray[np.int64]) -> int:
+    best = 0
+    votes[:] = 0
+    for number in range(count):
+        one = followed[number]
+        if one["base"]:
+            base = one["base"]
+            votes[base] += (5 + min(buffer[one["qualities"] + one["cursor"]], 30)) * (RANK[base] < 4)
+            best = base if votes[base] > votes[best] else best
+    return best
+
+
 @kernel
 def _grow(
-    pile: Pile, members: NDArray[np.int64], cursors: NDArray[np.int64], step: int, limit: int
-) -> NDArray[np.uint8]:
-    """Up to `limit` bases in one direction. A cursor is the place of a read's next base."""
-    reads, buffer = pile.reads, pile.buffer
-    bases, votes, in_step = np.empty(limit, np.uint8), np.zeros(16, np.int64), cursors != _UNPLACED
-    for size in range(1, limit + 1):
-        best = 0
-        votes[:] = 0
-        for member, cursor in enumerate(cursors):
-            read = reads[members[member]]
-            if in_step[member] and 0 <= cursor < read["length"]:
-                base = base_at(buffer, read, cursor)
-                votes[base] += (5 + min(buffer[read["qualities"] + cursor], 30)) * (RANK[base] < 4)
-                best = base if votes[base] > votes[best] else best
+    reads: NDArray[np.void], buffer: NDArray[np.uint8], members: NDArray[np.int64], cursors: NDArray[np.int64],
+    holders: NDArray[np.int64], step: int, bases: NDArray[np.uint8],
+) -> int:  # fmt: skip
+    """Fill `bases` from its middle in one direction, and give their number. A cursor lies before a read's next base.
+
+    `holders` has, by the slot of _RECRUIT bases, a bit for each member without a cursor that may hold them.
+    """
+    followed, votes = np.empty(len(members), _FOLLOWED), np.empty(16, np.int64)
+    count = waiting = tail = 0  # `tail` has the last 16 bases, in the order of the reads
+    for member, cursor in enumerate(cursors):
+        if cursor == _UNPLACED:
+            waiting |= 1 << member
+        else:
+            _follow(followed, count, member, reads[members[member]], cursor - (step < 0))
+            count += 1
+    for size in range(1, len(bases) // 2 + 1):
+        shown, unsettled = 0, False
+        for number in range(count):
+            one = followed[number]
+            inside = one["in_step"] and one["first"] <= one["cursor"] < one["last"]
+            one["base"] = _base(buffer, one["cursor"]) if inside else 0
+            shown, unsettled = shown | 1 << one["base"], unsettled | (one["base"] == 0)
+        best = _ONLY[min(shown >> 1, 255)] or _vote(buffer, followed, count, votes)
         if not best:
-            return bases[: size - 1]
-        bases[size - 1] = best
-        grown = bases[:size]
-        for member, cursor in enumerate(cursors):
-            read = reads[members[member]]
-            if cursor == _UNPLACED:
-                if size >= _RECRUIT and size % 8 == 0:
-                    cursors[member] = _placed(buffer, read, step, grown)
-                    in_step[member] = cursors[member] != _UNPLACED
-                continue
-            cursors[member] += step
-            if not 0 <= cursor < read["length"]:
-                in_step[member] = False
-            elif in_step[member]:
-                in_step[member] = base_at(buffer, read, cursor) == best
-            elif size >= _REJOIN:
-                for turn in range(2 * _DRIFT + 1):
-                    tried = cursor + step + (turn + 1) // 2 * (1 if turn & 1 else -1)
-                    last = min(max(tried - step, 1), read["length"] - 2)  # most places fail on two bases, cheaply
-                    if base_at(buffer, read, last) != best or base_at(buffer, read, last - step) != grown[-2]:
-                        continue
-                    if _leads_to(buffer, read, tried, step, grown, _REJOIN):
-                        cursors[member], in_step[member] = tried, True
-                        break
-    return bases
+            return size - 1
+        bases[len(bases) // 2 + (size - 1 if step > 0 else -size)] = best
+        tail = tail << 4 | best if step > 0 else tail >> 4 & (1 << 60) - 1 | best << 60
+        kept = 0
+        for number in range(count):
+            one = followed[number]
+            inside, was_in_step = one["first"] <= one["cursor"] < one["last"], one["in_step"]
+            one["cursor"], one["in_step"] = one["cursor"] + step, one["base"] == best
+            if unsettled:
+                if inside and not was_in_step and size >= _REJOIN:
+                    _rejoin(buffer, one, (tail if step > 0 else tail >> 32) & 0xFFFFFFFF, step)
+                if one["cursor"] >= one["last"] if step > 0 else one["cursor"] < one["first"]:
+                    continue
+                if kept < number:
+                    followed[kept] = one
+            kept += 1
+        count = kept
+        likely = holders[_slot(tail)] & waiting if waiting and size >= _RECRUIT and size % 8 == 0 else 0
+        for member in range(len(members) if likely else 0):
+            cursor = _only_place(buffer, reads[members[member]], tail, step) if likely >> member & 1 else _UNPLACED
+            if cursor != _UNPLACED:
+                _follow(followed, count, member, reads[members[member]], cursor)
+                count, waiting = count + 1, waiting & ~(1 << member)
+    return len(bases) // 2
 
 
 @kernel
@@ -130,11 +175,13 @@ def consensus(
             cursors[member] = query_at(pile.buffer, read, pos - 1 - read["lo"]) + 1
     for member in range(others):
         members[own + member] = recruits[member * len(recruits) // others]
-    backwards = cursors.copy()
+    holders = np.zeros(1 << _SLOT_BITS, np.int64)
     for member, cursor in enumerate(cursors):
-        backwards[member] -= cursor != _UNPLACED
-    left, right = _grow(pile, members, backwards, -1, walk), _grow(pile, members, cursors, 1, walk)
-    sequence = np.empty(len(left) + len(right), np.uint8)
-    for place in range(len(sequence)):
-        sequence[place] = left[len(left) - 1 - place] if place < len(left) else right[place - len(left)]
-    return sequence, len(left)
+        read, word = pile.reads[members[member]], 0
+        for place in range(2 * read["bases"], 2 * read["bases"] + read["length"] * (cursor == _UNPLACED)):
+            word = word << 4 | _base(pile.buffer, place)
+            holders[_slot(word)] |= 1 << member
+    bases, sizes = np.empty(2 * walk, np.uint8), np.empty(2, np.int64)
+    for side in range(2):
+        sizes[side] = _grow(pile.reads, pile.buffer, members, cursors, holders, 2 * side - 1, bases)
+    return bases[walk - sizes[0] : walk + sizes[1]], sizes[0]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from somacall.evidence.events import LONG_INDEL
 from somacall.evidence.layout import MAX_INDEL, RANK, N
 from somacall.evidence.rebuilding.changes import Change, Haplotype, left_aligned
-from somacall.evidence.rebuilding.distance import best_fit
+from somacall.evidence.rebuilding.distance import Sequences, best_fits
 from somacall.evidence.rebuilding.joining import INDEL_REACH, MOST_SLIDE
 from somacall.kernels import inline, kernel
 
@@ -22,8 +22,13 @@ _FIRM_ANCHOR = 24  # matched bases that place one side of a long change even if 
 _EXPLAINED, _SHORT_SIDE = 0.75, 100
 _LONGEST_FOLD, _FOLD_ANCHOR = 250, 15  # a hairpin copies the new bases, and this many that seem to anchor them
 _SLOTS = 4096
+_FOLD_WORD, _FOLD_EDIT = 7, 15  # a hairpin's copy has at most one edit in so many bases
+_JUMP_COST = np.append(1, 5 + np.log(np.arange(1, MAX_INDEL + 1)))  # by the distance between two matches' diagonals
+_FAR = 1 << 20
 _MISMATCH, _GAP_OPEN, _GAP_EXTEND = 4, 6, 1  # BWA-MEM's, so that changes are mostly spelled as databases have them
 _START, _END, _DIAGONAL = range(3)  # a match: its span in the consensus, and what to add for the reference's
+_Gap = tuple[int, int, int, int]
+_NO_GAP = 0, 0, 0, 0
 
 
 @kernel
@@ -35,7 +40,7 @@ def _matches(sequence: NDArray[np.uint8], reference: NDArray[np.uint8], first: i
         word = words[at] = (word << 2 | RANK[base]) & mask
         if at >= _WORD - 1:
             earlier[at], heads[(word ^ word >> 12) % _SLOTS] = heads[(word ^ word >> 12) % _SLOTS], at
-    found, count, known = np.empty((_MOST_MATCHES, 3), np.int64), 0, 0
+    found, count, known, floor = np.empty((_MOST_MATCHES, 3), np.int64), 0, 0, 0  # no match kept is under `floor`
     for pos in range(first, last):
         word, known = (word << 2 | RANK[reference[pos]] & 3) & mask, 0 if reference[pos] == N else known + 1
         at = heads[(word ^ word >> 12) % _SLOTS] if known >= _WORD else -1
@@ -46,18 +51,24 @@ def _matches(sequence: NDArray[np.uint8], reference: NDArray[np.uint8], first: i
             while end < len(sequence) and end + diagonal < last and sequence[end] == reference[end + diagonal]:
                 end += 1
             row, shortest = count, end - start
-            for other in range(count if count == _MOST_MATCHES else 0):
-                if found[other, _END] - found[other, _START] < shortest:
-                    row, shortest = other, found[other, _END] - found[other, _START]
+            if count == _MOST_MATCHES and shortest > floor:
+                for other in range(count):
+                    if found[other, _END] - found[other, _START] < shortest:
+                        row, shortest = other, found[other, _END] - found[other, _START]
+                floor = shortest
             if row < _MOST_MATCHES:
                 found[row, _START], found[row, _END], found[row, _DIAGONAL] = start, end, diagonal
                 count = max(count, row + 1)
-    for row in range(count):  # an insertion sort
-        while row and found[row, _END] < found[row - 1, _END]:
-            for column in range(3):
-                found[row, column], found[row - 1, column] = found[row - 1, column], found[row, column]
-            row -= 1
-    return found[:count]
+    places, ordered = np.zeros(len(sequence) + 2, np.int64), np.empty((count, 3), np.int64)  # a counting sort
+    for row in range(count):
+        places[found[row, _END] + 1] += 1
+    for end in range(len(sequence)):
+        places[end + 1] += places[end]
+    for row in range(count):
+        for column in range(3):
+            ordered[places[found[row, _END]], column] = found[row, column]
+        places[found[row, _END]] += 1
+    return ordered
 
 
 @kernel
@@ -65,12 +76,14 @@ def _chain(matches: NDArray[np.int64]) -> NDArray[np.int64]:
     """The rows that explain most of the sequence with the fewest and shortest jumps, in order."""
     scores, before, best = np.empty(len(matches)), np.full(len(matches), -1), -1
     for row, (start, end, diagonal) in enumerate(matches):
-        scores[row] = end - start
+        top = float(end - start)
         for other in range(row):
-            jump = abs(diagonal - matches[other, _DIAGONAL])
-            score = scores[other] + end - max(start, matches[other, _END]) - (5 + np.log(jump) if jump else 1)
-            if score > scores[row] and matches[other, _START] < start and jump <= MAX_INDEL:
-                scores[row], before[row] = score, other
+            score = scores[other] + end - max(start, matches[other, _END])
+            if score - 1 > top and matches[other, _START] < start:
+                jump = abs(diagonal - matches[other, _DIAGONAL])
+                if jump <= MAX_INDEL and score - _JUMP_COST[jump] > top:
+                    top, before[row] = score - _JUMP_COST[jump], other
+        scores[row] = top
         best = row if best < 0 or scores[row] > scores[best] else best
     rows, first = np.empty(len(matches), np.int64), len(matches)
     while best >= 0:
@@ -80,7 +93,7 @@ def _chain(matches: NDArray[np.int64]) -> NDArray[np.int64]:
 
 
 @inline
-def _gap(left: NDArray[np.int64], right: NDArray[np.int64]) -> tuple[int, int, int, int]:
+def _gap(left: NDArray[np.int64], right: NDArray[np.int64]) -> _Gap:
     """What lies between two matches: its span in the sequence, and in the reference, where it may run backwards."""
     resumed = max(right[_START], left[_END])
     return left[_END], resumed, left[_END] + left[_DIAGONAL], resumed + right[_DIAGONAL]
@@ -102,20 +115,31 @@ def _anchors(matches: NDArray[np.int64], side: NDArray[np.int64], start: int, en
 
 
 @kernel
-def _folds_back(piece: NDArray[np.uint8], reference: NDArray[np.uint8], pos: int) -> bool:
-    """Whether the end of a sequence is a copy of the other strand nearby, as end repair makes from a hairpin."""
+def _may_fold_back(piece: NDArray[np.uint8], nearby: NDArray[np.uint8]) -> bool:
+    """Whether enough of its words lie on the other strand nearby. An edit spoils no more of them than a word is long."""
     if not _WORD <= len(piece) <= _LONGEST_FOLD:
         return False
-    turned = np.empty(len(piece), np.uint8)
-    for place, base in enumerate(piece):
-        turned[len(piece) - 1 - place] = 8 // base
-    nearby, most = reference[pos - _SEARCHED : pos + _SEARCHED], len(piece) // 15
-    return best_fit(turned[:64], nearby) <= most and best_fit(turned, nearby) <= most
+    present, word, mask = np.zeros(4**_FOLD_WORD, np.bool_), 0, 4**_FOLD_WORD - 1
+    for base in nearby:
+        word = word << 2 | RANK[base] & 3
+        present[word & mask] = True
+    lacking = 0
+    for place in range(len(piece)):
+        word = word << 2 | 3 - RANK[piece[len(piece) - 1 - place]]
+        lacking += place >= _FOLD_WORD - 1 and not present[word & mask]
+    return lacking <= _FOLD_WORD * (len(piece) // _FOLD_EDIT)
+
+
+def _folds_back(piece: NDArray[np.uint8], nearby: NDArray[np.uint8]) -> bool:
+    """Whether the end of a sequence is a copy of the other strand nearby, as end repair makes from a hairpin."""
+    if not _may_fold_back(piece, nearby):
+        return False
+    return best_fits(Sequences(8 // piece[::-1], np.array([0, len(piece)])), nearby)[0] <= len(piece) // _FOLD_EDIT
 
 
 @kernel
-def _span(sequence: NDArray[np.uint8], seed: int, reference: NDArray[np.uint8], pos: int) -> tuple[int, int, int, int]:
-    """The `_gap` that holds the difference at the seed and its neighbours; zeros if there is none to trust."""
+def _span(sequence: NDArray[np.uint8], seed: int, reference: NDArray[np.uint8], pos: int) -> tuple[_Gap, _Gap]:
+    """The gap that holds the difference at the seed, and one with its neighbours too; zeros if none is to be trusted."""
     matches = _matches(sequence, reference, pos - _SEARCHED, pos + _SEARCHED)
     rows = _chain(matches)
     first, nearest, repeated = -1, np.inf, np.zeros(len(rows), np.int64)
@@ -127,19 +151,15 @@ def _span(sequence: NDArray[np.uint8], seed: int, reference: NDArray[np.uint8], 
         if distance < nearest:
             first, nearest = link, distance
     if first < 0:
-        return 0, 0, 0, 0
+        return _NO_GAP, _NO_GAP
     last, core = first + 1, _gap(matches[rows[first]], matches[rows[first + 1]])
     if max(core[1] - core[0], abs(core[3] - core[2])) >= LONG_INDEL:
         head, tail = matches[rows[0], _START], matches[rows[-1], _END]
         before = min(matches[rows[first], _END], matches[rows[last], _START])
         if not _anchors(matches, rows[:last], head, before, head):
-            return 0, 0, 0, 0
+            return _NO_GAP, _NO_GAP
         if not _anchors(matches, rows[last:], core[1], tail, len(sequence) - tail):
-            return 0, 0, 0, 0
-    beyond = _FOLD_ANCHOR if core[1] - core[0] >= _WORD // 4 else len(sequence)
-    onwards, backwards = sequence[core[0] : core[1] + beyond], sequence[max(core[0] - beyond, 0) : core[1]]
-    if _folds_back(onwards, reference, pos) or _folds_back(backwards, reference, pos):
-        return 0, 0, 0, 0
+            return _NO_GAP, _NO_GAP
     # A long duplication stands alone: any difference near its junction lies in one of its two copies.
     reach = INDEL_REACH + MOST_SLIDE if repeated[first] <= MOST_SLIDE else 0
     while first and matches[rows[first], _END] - matches[rows[first], _START] <= reach:
@@ -152,33 +172,36 @@ def _span(sequence: NDArray[np.uint8], seed: int, reference: NDArray[np.uint8], 
         last += 1
     start, _, left, _ = _gap(matches[rows[first]], matches[rows[first + 1]])
     _, end, _, right = _gap(matches[rows[last - 1]], matches[rows[last]])
-    return start, end, left, right
+    return core, (start, end, left, right)
 
 
 @kernel
 def align(old: NDArray[np.uint8], new: NDArray[np.uint8]) -> NDArray[np.int64]:
     """Gotoh's global alignment, as a row for each SNV, deletion and insertion: its spans in `old` and in `new`."""
-    cost = np.full((len(old) + 1, len(new) + 1, 3), 1 << 20, np.int32)  # at best; ending in a deletion; an insertion
-    cost[0, 0, 0] = 0
-    for i in range(len(old) + 1):
-        for j in range(0 if i else 1, len(new) + 1):
-            if i:
-                cost[i, j, 1] = min(cost[i - 1, j, 0] + _GAP_OPEN, cost[i - 1, j, 1]) + _GAP_EXTEND
-            if j:
-                cost[i, j, 2] = min(cost[i, j - 1, 0] + _GAP_OPEN, cost[i, j - 1, 2]) + _GAP_EXTEND
-            paired = cost[i - 1, j - 1, 0] + _MISMATCH * (old[i - 1] != new[j - 1]) if i and j else 1 << 20
-            cost[i, j, 0] = min(paired, cost[i, j, 1], cost[i, j, 2])
+    cost, deleting = np.empty((2, len(old) + 1, len(new) + 1), np.int32)  # at best; and ending in a deletion
+    for j in range(len(new) + 1):
+        cost[0, j], deleting[0, j] = _GAP_OPEN + _GAP_EXTEND * j if j else 0, _FAR
+    for i, base in enumerate(old):
+        above, here, was_deleting, now_deleting = cost[i], cost[i + 1], deleting[i], deleting[i + 1]
+        for j in range(len(here)):  # apart from the insertions, a row's cells are worked out several at a time
+            here[j] = now_deleting[j] = min(above[j] + _GAP_OPEN, was_deleting[j]) + _GAP_EXTEND
+        for j in range(len(new)):
+            here[j + 1] = min(here[j + 1], above[j] + _MISMATCH * (base != new[j]))
+        opened = _FAR
+        for j in range(len(here)):
+            opened = min(opened, here[j] - _GAP_EXTEND * j)
+            here[j] = min(here[j], opened + _GAP_OPEN + _GAP_EXTEND * j)
     rows, i, j = np.empty((len(old) + len(new), 4), np.int64), len(old), len(new)
     first = len(rows)
     while i or j:
-        old_end, new_end, best = i, j, cost[i, j, 0]
-        if i and j and best == cost[i - 1, j - 1, 0] + _MISMATCH * (old[i - 1] != new[j - 1]):
+        old_end, new_end, best = i, j, cost[i, j]
+        if i and j and best == cost[i - 1, j - 1] + _MISMATCH * (old[i - 1] != new[j - 1]):
             i, j = i - 1, j - 1
             if old[i] == new[j]:
                 continue
         else:
-            down = best == cost[i, j, 1]
-            while cost[i, j, 0] + _GAP_OPEN + _GAP_EXTEND * (old_end - i + new_end - j) != best:
+            down = best == deleting[i, j]
+            while cost[i, j] + _GAP_OPEN + _GAP_EXTEND * (old_end - i + new_end - j) != best:
                 i, j = i - down, j - (not down)
         first -= 1
         rows[first, 0], rows[first, 1], rows[first, 2], rows[first, 3] = i, old_end, j, new_end
@@ -187,10 +210,9 @@ def align(old: NDArray[np.uint8], new: NDArray[np.uint8]) -> NDArray[np.int64]:
 
 def pieces(bases: NDArray[np.uint8], reference: bytes, start: int, end: int, new: NDArray[np.uint8]) -> Haplotype:
     """The SNVs, deletions and insertions that turn the reference from `start` to `end` into `new`."""
-    changes, limit = [], 0
+    changes, limit, letters = [], 0, new.tobytes()
     for first, last, new_first, new_last in align(bases[start:end], new).tolist():
-        change = Change(start + first, last - first, new[new_first:new_last].tobytes())
-        changes.append(left_aligned(reference, change, limit))
+        changes.append(left_aligned(reference, Change(start + first, last - first, letters[new_first:new_last]), limit))
         limit = changes[-1].end
     return tuple(changes)
 
@@ -202,8 +224,13 @@ def differences(
 
     `bases` is the reference as an array.
     """
-    start, end, left, right = _span(sequence, seed, bases, pos)
+    (first, last, _, _), (start, end, left, right) = _span(sequence, seed, bases, pos)
     if not left or N in reference[min(left, right) : max(left, right)]:
         return ()
-    changes = pieces(bases, reference, left, max(left, right), np.append(sequence[start:end], bases[right:left]))
+    nearby, beyond = bases[pos - _SEARCHED : pos + _SEARCHED], _FOLD_ANCHOR if last - first >= _WORD // 4 else _FAR
+    onwards, backwards = sequence[first : last + beyond], sequence[max(first - beyond, 0) : last]
+    if _folds_back(onwards, nearby) or _folds_back(backwards, nearby):
+        return ()
+    new = np.concatenate([sequence[start:end], bases[right:left]])
+    changes = pieces(bases, reference, left, max(left, right), new)
     return changes if all(change.size <= MAX_INDEL for change in changes) else ()

@@ -3,17 +3,19 @@
 edlib does the same, but a call from Python costs ten times a typical alignment here.
 """
 
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from somacall.kernels import inline, kernel
+from somacall.lanes import LANES, lesser, load, store
 
-Word = np.uint64
-_ONE, _TOP = np.uint64(1), np.uint64(63)
-_RISES, _FALLS = 16, 17  # rows of a table, after those of the bases
-_LANES = 8
+# The rows of a state: the last row's distance; its least so far, with its place in the lower half; and for each word
+# of 64 read bases, where the distance rises down the column and where it falls.
+_SCORE, _BEST, _RISES, _FALLS = range(4)
+_CODES = 16
 
 
 class Sequences(NamedTuple):
@@ -24,88 +26,97 @@ class Sequences(NamedTuple):
 
     @classmethod
     def of(cls, sequences: list[bytes]) -> "Sequences":
-        edges = np.cumsum([0, *map(len, sequences)])
+        edges = np.array([0, *accumulate(map(len, sequences))])
         return cls(np.frombuffer(bytearray().join(sequences), np.uint8), edges)
 
 
 @inline
-def _advance(equal: Word, rises: Word, falls: Word, rise: Word, fall: Word) -> tuple[Word, Word, Word, Word]:
-    """One base of the text against 64 of the pattern, of which those in `equal` match it.
+def _encode(reads: Sequences, first: int, words: int, work: NDArray[np.int64], state: int) -> None:
+    """For LANES reads: the places of each base, in the first rows of `work`, and the state before any haplotype base.
 
-    `rises` and `falls` mark where the distance changes down the column. `rise` and `fall` say how it changes along the
-    row above these 64; the result says so for the last of them.
+    A read is led in by places that match any base.
     """
-    vertical, equal = equal | falls, equal | fall
-    horizontal = (((equal & rises) + rises) ^ rises) | equal
-    up, down = falls | ~(horizontal | rises), rises & horizontal
-    shifted_up, shifted_down = up << _ONE | rise, down << _ONE | fall
-    return shifted_down | ~(vertical | shifted_up), shifted_up & vertical, up >> _TOP, down >> _TOP
+    bases, edges = reads
+    work[: LANES * (state + _RISES + 2 * words)] = 0
+    for lane in range(min(LANES, len(edges) - 1 - first)):
+        start, end = edges[first + lane], edges[first + lane + 1]
+        work[LANES * (state + _SCORE) + lane], work[LANES * (state + _BEST) + lane] = end - start, end - start << 32
+        for at in range(start, end):
+            place = 64 * words - end + at
+            work[np.uint64(LANES * (bases[np.uint64(at)] * words + (place >> 6)) + lane)] |= 1 << (place & 63)
+    for word in range(words):
+        own = load(work, word)
+        for base in range(1, _CODES):
+            own = own | load(work, base * words + word)
+        store(work, state + _RISES + 2 * word, own)
+        for base in range(_CODES):
+            store(work, base * words + word, load(work, base * words + word) | ~own)
 
 
-@kernel
-def _encode(pattern: NDArray[np.uint8], table: NDArray[np.uint64], lane: int) -> None:
-    """Set the places of each base, and the first column. The pattern is led in by places that match any base."""
-    lead = 64 * table.shape[1] - len(pattern)
-    for place, base in enumerate(pattern):
-        word, bit = (lead + place) >> 6, _ONE << np.uint64((lead + place) & 63)
-        table[base, word, lane] |= bit
-        table[_RISES, word, lane] |= bit
-    for word in range(table.shape[1]):
-        for base in range(_RISES):
-            table[base, word, lane] |= ~table[_RISES, word, lane]
-
-
-@kernel
-def best_fit(pattern: NDArray[np.uint8], text: NDArray[np.uint8]) -> int:
-    """The fewest edits that make all of `pattern` a part of `text`."""
-    table, score = np.zeros((_FALLS + 1, (len(pattern) + 63) // 64, 1), np.uint64), len(pattern)
-    _encode(pattern, table, 0)
-    best = score
-    for base in text:
-        rise = fall = np.uint64(0)
-        for word in range(table.shape[1]):
-            state = _advance(table[base, word, 0], table[_RISES, word, 0], table[_FALLS, word, 0], rise, fall)
-            table[_RISES, word, 0], table[_FALLS, word, 0], rise, fall = state
-        score += int(rise) - int(fall)
-        best = min(best, score)
-    return best
+@inline
+def _advance(work: NDArray[np.int64], state: int, words: int, text: NDArray[np.uint8], done: int) -> None:
+    """Carry a state over these bases of a haplotype, which follow `done` others."""
+    score, best = load(work, state + _SCORE), load(work, state + _BEST)
+    for place, base in enumerate(text):
+        rise = fall = score ^ score  # how the distance changes along the row above a word
+        for word in range(words):
+            equal, rises = load(work, base * words + word), load(work, state + _RISES + 2 * word)
+            falls = load(work, state + _FALLS + 2 * word)
+            vertical, equal = equal | falls, equal | fall
+            horizontal = (((equal & rises) + rises) ^ rises) | equal
+            up, down = falls | ~(horizontal | rises), rises & horizontal
+            shifted_up, shifted_down = up << 1 | rise, down << 1 | fall
+            store(work, state + _RISES + 2 * word, shifted_down | ~(vertical | shifted_up))
+            store(work, state + _FALLS + 2 * word, shifted_up & vertical)
+            rise, fall = up >> 63, down >> 63
+        score = score + rise - fall
+        best = lesser(best, score << 32 | done + place + 1)
+    store(work, state + _SCORE, score)
+    store(work, state + _BEST, best)
 
 
 @kernel
 def distances(reads: Sequences, haplotypes: Sequences) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """`best_fit` of each read to each haplotype, and where in the haplotype it ends.
+    """The fewest edits that make all of each read a part of each haplotype, and where in the haplotype it then ends.
 
-    The reads are the innermost loop, so that the processor takes several at a time.
+    Reads go LANES at a time. Each haplotype branches off the first one where they begin to differ.
     """
-    count, longest = len(reads.edges) - 1, 0
-    lanes = (count + _LANES - 1) // _LANES * _LANES
-    lengths = np.zeros(lanes, np.int64)
+    text, edges = haplotypes
+    count, columns, words = len(reads.edges) - 1, len(edges) - 1, 0
     for row in range(count):
-        lengths[row] = reads.edges[row + 1] - reads.edges[row]
-        longest = max(longest, lengths[row])
-    table = np.zeros((_FALLS + 1, (longest + 63) // 64, lanes), np.uint64)
-    for row in range(count):
-        _encode(reads.bases[reads.edges[row] : reads.edges[row + 1]], table, row)
-    edits = np.empty((count, len(haplotypes.edges) - 1), np.int64)
-    ends = np.empty_like(edits)
-    for column in range(edits.shape[1]):
-        rises, falls, scores = table[_RISES].copy(), table[_FALLS].copy(), lengths.copy()
-        rise, fall = np.zeros(lanes, np.uint64), np.zeros(lanes, np.uint64)
-        best = lengths << 32  # and the end in the lower half
-        for place, base in enumerate(haplotypes.bases[haplotypes.edges[column] : haplotypes.edges[column + 1]]):
-            for word in range(len(rises)):
-                for lane in range(lanes):
-                    state = _advance(
-                        table[base, word, lane], rises[word, lane], falls[word, lane], rise[lane], fall[lane]
-                    )
-                    rises[word, lane], falls[word, lane], rise[lane], fall[lane] = state
+        words = max(words, (reads.edges[row + 1] - reads.edges[row] + 63) // 64)
+    forks, order = np.empty(columns, np.int64), np.empty(columns, np.int64)
+    for column in range(columns):
+        fork, most, rank = 0, min(edges[1], edges[column + 1] - edges[column]), column
+        while fork < most and text[edges[column] + fork] == text[fork]:
+            fork += 1
+        while rank and forks[order[rank - 1]] > fork:
+            order[rank], rank = order[rank - 1], rank - 1
+        forks[column], order[rank] = fork, column
+    trunk, branch = _CODES * words, (_CODES + 2) * words + _RISES
+    work = np.empty(LANES * (2 * branch - trunk + 1), np.int64)
+    work = work[-(np.int64(work.ctypes.data) >> 3) % LANES :]  # so that no row lies across two cache lines
+    edits, ends = np.empty((count, columns), np.int64), np.empty((count, columns), np.int64)
+    for first in range(0, count, LANES):
+        lanes, words, done = min(LANES, count - first), 0, 0
+        for row in range(first, first + lanes):
+            words = max(words, (reads.edges[row + 1] - reads.edges[row] + 63) // 64)
+        _encode(reads, first, words, work, trunk)
+        for column in order:
+            _advance(work, trunk, words, text[done : forks[column]], done)
+            done = forks[column]
+            for row in range(_RISES + 2 * words):
+                store(work, branch + row, load(work, trunk + row))
+            _advance(work, branch, words, text[edges[column] + done : edges[column + 1]], done)
             for lane in range(lanes):
-                scores[lane] += np.int64(rise[lane]) - np.int64(fall[lane])
-                best[lane] = min(best[lane], scores[lane] << 32 | place + 1)
-                rise[lane] = fall[lane] = 0
-        for row in range(count):
-            edits[row, column], ends[row, column] = best[row] >> 32, best[row] & 0xFFFFFFFF
+                best = work[LANES * (branch + _BEST) + lane]
+                edits[first + lane, column], ends[first + lane, column] = best >> 32, best & 0xFFFFFFFF
     return edits, ends
+
+
+def best_fits(patterns: Sequences, text: NDArray[np.uint8]) -> NDArray[np.int64]:
+    """The fewest edits that make each pattern a part of one text."""
+    return distances(patterns, Sequences(text, np.array([0, len(text)])))[0][:, 0]
 
 
 @kernel

@@ -4,14 +4,17 @@ In a repeat, a database may split an inherited haplotype in another way than an 
 change, it would pass for somatic.
 """
 
+from bisect import bisect_left
 from dataclasses import dataclass
+from functools import cache, lru_cache
+from itertools import permutations
 
 import numpy as np
 from numpy.typing import NDArray
 
 from somacall.evidence.layout import LETTERS
-from somacall.evidence.rebuilding.changes import Change, Haplotype, applied, slide
-from somacall.formats.alleles import allele_key
+from somacall.evidence.rebuilding.changes import Change, Haplotype, applied, shared_start, slide
+from somacall.formats.alleles import EMPTY_KEY, allele_key, longer_key
 from somacall.kernels import kernel
 
 _FLANK = 60
@@ -19,20 +22,33 @@ _LONGEST = 100  # bases of an indel that is tried
 _MOST_STEPS = 200
 
 
-@kernel
-def _listed_here(old: NDArray[np.uint8], new: NDArray[np.uint8], keys: NDArray[np.uint64]) -> NDArray[np.int64]:
-    """Bases removed and added by each of `keys` that could turn the start of `old` into that of `new`.
+@lru_cache(1 << 16)
+def _key(ref: bytes, alt: bytes) -> int:
+    return allele_key(*(LETTERS[np.frombuffer(bases, np.uint8)] for bases in (ref, alt)))
 
-    Both start with the letter before the change, where a VCF anchors an indel. Only a hash of an allele is at hand.
+
+@cache
+def _snv_keys() -> frozenset[int]:
+    return frozenset(_key(bytes([ref]), bytes([alt])) for ref, alt in permutations((1, 2, 4, 8), 2))
+
+
+@kernel
+def _listed_here(old: NDArray[np.uint8], new: NDArray[np.uint8], listed: int) -> int:
+    """The bases gained by the indel with this key, if it could turn the start of `old` into that of `new`; else 0.
+
+    Both start at the place where a VCF anchors an indel. Only a hash of an allele is at hand.
     """
-    found, count = np.empty((len(keys), 2), np.int64), 0
-    for size in range(-min(len(old) - 1, _LONGEST), min(len(new) - 1, _LONGEST) + 1):
-        removed, added = max(-size, 0), max(size, 0)
-        key = allele_key(old[: removed + 1], new[: added + 1])
-        for listed in keys:
-            if listed == key:
-                found[count, 0], found[count, 1], count = removed, added, count + 1
-    return found[:count]
+    key = EMPTY_KEY
+    for size in range(min(len(old) - 1, _LONGEST) + 1):
+        key = longer_key(key, old[size])
+        if np.int64(longer_key(longer_key(key, 0), old[0])) == listed:
+            return -size
+    key = longer_key(longer_key(longer_key(EMPTY_KEY, old[0]), 0), old[0])
+    for size in range(1, min(len(new) - 1, _LONGEST) + 1):
+        key = longer_key(key, new[size])
+        if np.int64(key) == listed:
+            return size
+    return 0
 
 
 @dataclass(frozen=True)
@@ -46,40 +62,46 @@ class Population:
     def frequency_of(self, reference: bytes, change: Change) -> float | None:
         """None unless the change, which is left-aligned, is listed."""
         pos = change.pos - (not (change.removed and change.bases))
-        rows = range(self.pos.searchsorted(pos), self.pos.searchsorted(pos, "right"))
+        rows = range(*self.pos.searchsorted((pos, pos + 1)).tolist())
         if not rows:
             return None
-        alleles = reference[pos : change.end], reference[pos : change.pos] + change.bases
-        key = allele_key(*(LETTERS[np.frombuffer(bases, np.uint8)] for bases in alleles))
+        key = _key(reference[pos : change.end], reference[pos : change.pos] + change.bases)
         return next((float(self.frequency[row]) for row in rows if int(self.key[row]) == key), None)
 
     def respelled(self, reference: bytes, haplotype: Haplotype) -> Haplotype:
         """The fewest listed alleles that give the same sequence; or the haplotype as it is, if none do."""
         start = haplotype[0].pos - _FLANK
         end = max(change.end + slide(reference, change) for change in haplotype) + _FLANK
-        first, last = np.searchsorted(self.pos, [start, end - 1])
+        first, last = self.pos.searchsorted((start, end - 1)).tolist()
         if first == last or all(self.frequency_of(reference, change) is not None for change in haplotype):
             return haplotype
         target = applied(reference, haplotype, start, end)
         old, new = (LETTERS[np.frombuffer(bases, np.uint8)] for bases in (reference[start:end], target))
+        listed: dict[int, list[int]] = {}
+        for pos, key in zip(self.pos[first:last].tolist(), self.key[first:last].tolist(), strict=True):
+            listed.setdefault(pos, []).append(key)
+        indels = {
+            pos: [key - (key >> 63 << 64) for key in keys if key not in _snv_keys()] for pos, keys in listed.items()
+        }
+        places = [pos for pos, keys in indels.items() if keys]
         # Each path has turned the reference up to a position into so many bases of the target.
         paths: list[tuple[Haplotype, int, int]] = [((), start, 0)]
         for path, at, done in paths:
             if reference[at:end] == target[done:]:
                 return path
-            for pos in dict.fromkeys(self.pos[first:last].tolist() if len(paths) < _MOST_STEPS else ()):
-                keys, ahead = self.key[first:last][self.pos[first:last] == pos], done + pos - at
-                if (
-                    pos + 1 < at
-                    or ahead + 1 >= len(target)
-                    or reference[at:pos] != target[done:ahead][: max(pos - at, 0)]
+            if len(paths) >= _MOST_STEPS:
+                continue
+            parted = at + shared_start(reference[at:end], target[done:])
+            last_anchor = min(parted, at - done + len(target) - 1)
+            for pos in places[bisect_left(places, at - 1) : bisect_left(places, last_anchor)]:
+                ahead = done + pos - at
+                for gain in sorted(
+                    filter(None, (_listed_here(old[pos - start :], new[ahead:], k) for k in indels[pos]))
                 ):
-                    continue
-                here = old[pos - start :]
-                if pos >= at and allele_key(here[:1], new[ahead : ahead + 1]) in keys.tolist():
-                    paths.append(((*path, Change(pos, 1, target[ahead : ahead + 1])), pos + 1, ahead + 1))
-                if pos < at or reference[pos] == target[ahead]:
-                    for removed, added in _listed_here(here, np.append(here[:1], new[ahead + 1 :]), keys).tolist():
-                        change = Change(pos + 1, removed, target[ahead + 1 : ahead + 1 + added])
-                        paths.append(((*path, change), change.end, ahead + 1 + added))
+                    change = Change(pos + 1, max(-gain, 0), target[ahead + 1 : ahead + 1 + max(gain, 0)])
+                    paths.append(((*path, change), change.end, ahead + 1 + len(change.bases)))
+            ahead = done + parted - at
+            snv = Change(parted, 1, target[ahead : ahead + 1])
+            if ahead + 1 < len(target) and _key(reference[parted : parted + 1], snv.bases) in listed.get(parted, ()):
+                paths.append(((*path, snv), parted + 1, ahead + 1))
         return haplotype

@@ -1,6 +1,7 @@
 """Putting whole alleles into the reads' events, in place of the clips and pieces that the aligner left."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,91 +9,136 @@ from numpy.typing import NDArray
 from somacall.evidence import events as ev
 from somacall.evidence.pile import Pile, indexed
 from somacall.evidence.rebuilding.choice import Segments
-from somacall.evidence.rebuilding.distance import best_fit
-from somacall.formats.records import PAIRED, PROPER
+from somacall.evidence.rebuilding.distance import Sequences, best_fits
+from somacall.formats.memory import copy_bytes
+from somacall.formats.records import PAIRED, PROPER, REVERSE, take_reads
 from somacall.kernels import kernel
 
+_WHOLE_EVENT = np.dtype(f"V{ev.EVENT.itemsize}")  # NumPy copies records field by field
 _CONTEXT = 10  # read bases on each side of an event that decide whether a haplotype explains it
 _OVERHANG = 3
 _NEARBY = 300
 _COSTLY = 5  # edits that may well have lowered a read's mapping quality
 
 
-@kernel
-def _stays(pile: Pile, event: np.void, bases: NDArray[np.uint8], at: int, haplotype: NDArray[np.uint8]) -> bool:
-    """Whether an event at `at` in these read bases is a difference from the haplotype too: undoing it helps."""
-    slide = min(max(ev.tract(event, pile.pool, pile.reference) - event["removed"], 0), 50)
-    first, last = max(at - _CONTEXT, 0), min(at + event["added"] + slide + _CONTEXT, len(bases))
-    resumed = min(at + event["added"], last)
-    undone = np.empty(at - first + min(event["removed"], 2 * ev.MAX_TRACT) + last - resumed, np.uint8)
-    for place in range(len(undone)):
-        from_end = len(undone) - place
-        if place < at - first:
-            undone[place] = bases[first + place]
-        elif from_end <= last - resumed:
-            undone[place] = bases[last - from_end]
-        else:
-            undone[place] = pile.reference[event["pos"] + place - at + first]
-    edits = best_fit(bases[first:last], haplotype)
-    return edits > 0 and best_fit(undone, haplotype) < edits
+class Explained(NamedTuple):
+    """For each of some segments: its events that a haplotype explains, and the direction of their longest clip or 0."""
+
+    counts: NDArray[np.int64]
+    clips: NDArray[np.int64]
 
 
 @kernel
+def _sort_out(
+    pile: Pile, segments: Segments, rows: NDArray[np.int64], kept: NDArray[np.void], start: int, end: int,
+    erased: NDArray[np.bool_],
+) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64], Sequences]:  # fmt: skip
+    """The counts and clips of `Explained`, but for the events in doubt.
+
+    Of each of those: its segment's number and its own; and the read's bases around it, as they are and with it undone.
+    """
+    events, (bases, edges), most = pile.events, segments.sequences, 0
+    for row in rows:
+        most += pile.reads[segments.reads[row]]["last_event"] - pile.reads[segments.reads[row]]["first_event"]
+    counts, clips = np.zeros(len(rows), np.int64), np.zeros(len(rows), np.int64)
+    doubtful, spans = np.empty((most, 2), np.int64), np.empty((most, 4), np.int64)
+    ends, count = np.empty(2 * most + 1, np.int64), 0
+    ends[0] = 0
+    for number, row in enumerate(rows):
+        read, longest = pile.reads[segments.reads[row]], 0
+        for index in range(read["first_event"], read["last_event"]):
+            event = events[index]
+            at = edges[row] + event["query"] - segments.first[row]
+            if not edges[row] <= at < edges[row + 1]:
+                continue
+            wanted = event["kind"] == ev.UNKNOWN or event["kind"] == ev.SPLICE
+            for allele in kept:
+                wanted |= event["pos"] == allele["pos"] and event["change"] == allele["change"]
+            if wanted:
+                continue
+            if event["kind"] == ev.CLIP and event["added"] > longest:
+                clips[number], longest = event["removed"], event["added"] + 0
+            if erased[index] or event["kind"] == ev.CLIP or (ev.is_long(event) and start <= event["pos"] < end):
+                erased[index], counts[number] = True, counts[number] + 1
+                continue
+            slide = min(max(ev.tract(event, pile.pool, pile.reference) - event["removed"], 0), 50)
+            first, last = max(at - _CONTEXT, edges[row]), min(at + event["added"] + slide + _CONTEXT, edges[row + 1])
+            resumed = min(at + event["added"], last)
+            doubtful[count, 0], doubtful[count, 1] = number, index
+            spans[count, 0], spans[count, 1], spans[count, 2], spans[count, 3] = first, at, resumed, last
+            ends[2 * count + 1] = ends[2 * count] + last - first
+            undone = at - first + min(event["removed"], 2 * ev.MAX_TRACT) + last - resumed
+            ends[2 * count + 2], count = ends[2 * count + 1] + undone, count + 1
+    pairs = np.empty(ends[2 * count], np.uint8)
+    for slot in range(count):
+        first, at, resumed, last = spans[slot, 0], spans[slot, 1], spans[slot, 2], spans[slot, 3]
+        old, new_end = ends[2 * slot + 1] + at - first, ends[2 * slot + 2] - (last - resumed)
+        copy_bytes(pairs, ends[2 * slot], bases, first, last - first)
+        copy_bytes(pairs, ends[2 * slot + 1], bases, first, at - first)
+        copy_bytes(pairs, old, pile.reference, events[doubtful[slot, 1]]["pos"], new_end - old)
+        copy_bytes(pairs, new_end, bases, resumed, last - resumed)
+    return counts, clips, doubtful[:count], Sequences(pairs, ends[: 2 * count + 1])
+
+
 def explain_events(
     pile: Pile, segments: Segments, rows: NDArray[np.int64], haplotype: NDArray[np.uint8], kept: NDArray[np.void],
     start: int, end: int, erased: NDArray[np.bool_],
-) -> tuple[NDArray[np.int64], NDArray[np.int64]]:  # fmt: skip
+) -> Explained:  # fmt: skip
     """Erase the events of these segments that the haplotype explains, but for those `kept`.
 
-    A long indel between `start` and `end` is the aligner's attempt at the haplotype, however it is spelled.
-    Gives each read's number of events erased, and the direction of the longest clip among them or 0.
+    A long indel between `start` and `end` is the aligner's attempt at the haplotype, however it is spelled. Any other
+    event stays if it is a difference from the haplotype too: undoing it helps.
     """
-    bases, edges = segments.sequences
-    counts, directions, longest = np.zeros((3, len(rows)), np.int64)
-    for number, row in enumerate(rows):
-        read, own = pile.reads[segments.reads[row]], bases[edges[row] : edges[row + 1]]
-        for index in range(read["first_event"], read["last_event"]):
-            event = pile.events[index]
-            at, wanted = event["query"] - segments.first[row], event["kind"] in (ev.UNKNOWN, ev.SPLICE)
-            for allele in kept:
-                wanted |= event["pos"] == allele["pos"] and event["change"] == allele["change"]
-            if wanted or not 0 <= at < len(own):
-                continue
-            if event["kind"] == ev.CLIP and event["added"] > longest[number]:
-                directions[number], longest[number] = event["removed"], event["added"]
-            attempt = event["kind"] == ev.CLIP or (ev.is_long(event) and start <= event["pos"] < end)
-            erased[index] |= attempt or not _stays(pile, event, own, at, haplotype)
-            counts[number] += erased[index]
-    return counts, directions
+    counts, clips, doubtful, pairs = _sort_out(pile, segments, rows, kept, start, end, erased)
+    if len(doubtful):
+        edits = best_fits(pairs, haplotype)
+        numbers, explained = doubtful[edits[1::2] >= edits[::2]].T
+        erased[explained] = True
+        counts += np.bincount(numbers, minlength=len(counts))
+    return Explained(counts, clips)
+
+
+class Fit(NamedTuple):
+    """How all the segments fit a haplotype with an allele."""
+
+    edits: NDArray[np.int64]
+    ends: NDArray[np.int64]  # in the haplotype
+    without: NDArray[np.int64]  # the edits if it lacked the allele
+    tolerated: float  # edits per base of a read that has hardly another difference
 
 
 @kernel
 def allele_events(
-    pile: Pile, segments: Segments, rows: NDArray[np.int64], ends: NDArray[np.int64], gains: NDArray[np.int64],
-    allele: np.void, offset: int, slide: int,
-) -> tuple[NDArray[np.void], NDArray[np.int64]]:  # fmt: skip
-    """An event for each of these segments, and how many edits the allele saves it: 0 unless it shows the allele.
+    pile: Pile, segments: Segments, rows: NDArray[np.int64], explained: Explained, fit: Fit, table: NDArray[np.void],
+    offset: int, slide: int,
+) -> tuple[NDArray[np.void], NDArray[np.int32]]:  # fmt: skip
+    """An event for each of these segments that shows the one allele of `table`, which is at `offset` in the haplotype.
 
-    The allele starts at `offset` in the haplotype, where the segments have their `ends`. Without it they would take
-    `gains` more edits.
+    Also the reads in which the allele alone explains a low MAPQ or a bad pairing.
     """
-    edges = segments.sequences.edges
-    events, saved = np.zeros(len(rows), ev.EVENT), np.zeros(len(rows), np.int64)
+    edges, allele, count, excuses = segments.sequences.edges, table[0], 0, 0
+    events, excused = np.zeros(len(rows), ev.EVENT), np.empty(len(rows), np.int32)
     for number, row in enumerate(rows):
-        read, event, end, gain = pile.reads[segments.reads[row]], events[number], ends[number], gains[number]
-        start = end - (edges[row + 1] - edges[row])
+        read, end, saved = pile.reads[segments.reads[row]], fit.ends[row], fit.without[row] - fit.edits[row]
+        start, clip = end - (edges[row + 1] - edges[row]), explained.clips[number]
         crosses = start + _OVERHANG <= offset and offset + allele["added"] + slide + _OVERHANG <= end
-        saved[number] = gain if gain >= 2 - crosses else 0
+        if saved < 2 - crosses:
+            continue
         junction = offset + (min(slide, allele["added"]) if ev.is_long(allele) else 0)
         query = min(max(segments.first[row] + junction - start, 0), read["length"] - 1)
         for index in range(read["first_event"], read["last_event"] if junction == offset else 0):
             if pile.events[index]["pos"] == allele["pos"]:  # exact, whatever indel errors lie beside it
                 query = pile.events[index]["query"]
+        event, count = events[count], count + 1
         event["pos"], event["removed"], event["added"] = allele["pos"], allele["removed"], allele["added"]
         event["change"], event["bases"], event["read"] = allele["change"], allele["bases"], segments.reads[row]
         event["kind"], event["query"] = ev.SNV if ev.is_substitution(allele) else ev.INDEL, query
-        event["rebuilt"], event["in_copy"] = True, offset <= start < junction
-    return events, saved
+        event["rebuilt"], event["in_copy"], event["from_clip"] = True, offset <= start < junction, clip != 0
+        event["outer_clip"] = read["flag"] & PAIRED != 0 and clip == (1 if read["flag"] & REVERSE else -1)
+        event["pieces"] = min(max(explained.counts[number], 1), 255)
+        if fit.edits[row] <= 1 + fit.tolerated * (end - start) and (clip or saved >= _COSTLY):
+            excused[excuses], excuses = segments.reads[row], excuses + 1
+    return events[:count], excused[:excuses]
 
 
 @kernel
@@ -148,19 +194,19 @@ class Rewrite:
     def __post_init__(self) -> None:
         self.erased = np.zeros(len(self.pile.events), bool)
 
-    def add(self, events: NDArray[np.void], saved: NDArray[np.int64], clean: NDArray[np.bool_], mapq: int) -> None:
-        """`clean` reads have hardly another difference, so the allele alone explains a low MAPQ or a bad pairing."""
-        self.added.append(events[saved > 0])
-        self.excused.append((events["read"][clean & (saved > 0) & (events["from_clip"] | (saved >= _COSTLY))], mapq))
+    def add(self, events: NDArray[np.void], excused: NDArray[np.int32], mapq: int) -> None:
+        self.added.append(events.view(_WHOLE_EVENT))
+        if len(excused):
+            self.excused.append((excused, mapq))
 
     def finished(self, pool: NDArray[np.uint8]) -> Pile:
         """`pool` has the bases of the added alleles, to follow the pile's own."""
         if not self.added:
             return self.pile
-        pile, added = self.pile, np.concatenate(self.added, dtype=ev.EVENT)
-        added = added[np.lexsort((added["query"], added["read"]))]
+        pile, added = self.pile, np.concatenate(self.added).view(ev.EVENT)
+        added = added.view(_WHOLE_EVENT)[np.lexsort((added["query"], added["read"]))].view(ev.EVENT)
         added["bases"] += len(pile.pool)
-        reads = pile.reads.view(np.uint8).copy().view(pile.reads.dtype)  # NumPy copies records field by field
+        reads = pile.reads.view(np.uint8).copy().view(pile.reads.dtype)
         reads["clipped"][added["read"][added["from_clip"]]] = False
         for numbers, mapq in self.excused:
             reads["mapq"][numbers] = np.maximum(reads["mapq"][numbers], mapq)
@@ -168,7 +214,7 @@ class Rewrite:
         # Two mates may show an allele from its two ends, where their alignments do not overlap.
         molecules = reads["name"][added["read"]] + added["change"] + added["pos"].astype(np.uint64)
         _, first, which = np.unique(molecules, return_index=True, return_inverse=True)
-        own = reads[added["read"]]
+        own = take_reads(reads, added["read"])
         alone = (own["fragment"] == added["read"]) & (own["mate"] < 0) & (own["flag"] & PAIRED != 0)
         reads["fragment"][added["read"][alone]] = reads["fragment"][added["read"][first[which]][alone]]
         events = _merged(reads, pile.events, self.erased, added)

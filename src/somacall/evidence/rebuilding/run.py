@@ -14,15 +14,14 @@ from somacall.evidence.pile import BACKWARD, FORWARD
 from somacall.evidence.rebuilding.changes import Change, Haplotype, applied, as_one, left_aligned, loci_of, slide
 from somacall.evidence.rebuilding.choice import Segments, Tolerance, choose, credible, segments
 from somacall.evidence.rebuilding.differences import pieces
-from somacall.evidence.rebuilding.distance import Sequences, distances, twins
+from somacall.evidence.rebuilding.distance import Sequences, best_fits, distances, twins
 from somacall.evidence.rebuilding.joining import INHERITED, Origin, join
 from somacall.evidence.rebuilding.regions import Region, regions, rivals, seeded
 from somacall.evidence.rebuilding.respelling import Population
-from somacall.evidence.rebuilding.rewriting import Rewrite, allele_events, explain_events, usual_mapq
+from somacall.evidence.rebuilding.rewriting import Fit, Rewrite, allele_events, explain_events, usual_mapq
 from somacall.evidence.rebuilding.seeds import find_seeds
 from somacall.evidence.windows import Window
 from somacall.formats.intervals import merge_spans, overlap
-from somacall.formats.records import PAIRED, REVERSE
 
 _FLANK = 24  # read bases compared on each side of a region
 _LONG_READ_FLANK = 60  # beside a long change
@@ -140,7 +139,7 @@ class _RegionRebuilder:
     def edits_to(self, haplotype: Haplotype, sample: _Sample) -> NDArray[np.int64]:
         if haplotype in self.haplotypes:
             return sample.edits[:, self.haplotypes.index(haplotype)]
-        return distances(sample.segments.sequences, Sequences.of([self.sequence(haplotype).tobytes()]))[0][:, 0]
+        return best_fits(sample.segments.sequences, self.sequence(haplotype))
 
     def pieces_of(self, group: Haplotype) -> Haplotype:
         """A forced replacement comes whole."""
@@ -182,28 +181,19 @@ class _RegionRebuilder:
                 self.whole.parts[allele] = tuple(left_aligned(self.reference, change) for change in parts)
             others = [change for change in haplotype if change not in group]
             gained = sum(len(change.bases) - change.removed for change in others if change.pos < allele.pos)
-            placed = self.whole.record(allele)[0], allele.pos - self.span[0] + gained, slide(self.reference, allele)
+            placed = self.whole.record(allele), allele.pos - self.span[0] + gained, slide(self.reference, allele)
             alleles.append((tuple(others), placed))
         for sample, chosen in zip(self.samples, self.choices, strict=True):
-            rows, pile = np.flatnonzero(chosen == number), sample.rewrite.pile
+            rows, pile = (chosen == number).nonzero()[0], sample.rewrite.pile
             if not len(rows):
                 continue
-            erased, clips = explain_events(
-                pile, sample.segments, rows, sequence, as_aligned, *near, sample.rewrite.erased
-            )
-            clean = (
-                sample.edits[rows, number] <= 1 + tolerance.edits / 2 * np.diff(sample.segments.sequences.edges)[rows]
-            )
-            flags = pile.reads["flag"][sample.segments.reads[rows]]
-            outer = (flags & PAIRED != 0) & (clips == np.where(flags & REVERSE, 1, -1))
+            explained = explain_events(pile, sample.segments, rows, sequence, as_aligned, *near, sample.rewrite.erased)
             # A long read is placed by far more than one allele.
             mapq = 0 if self.whole.window.long_reads else usual_mapq(pile.reads, self.region.start, self.region.end)
             for without, placed in alleles:
-                gains = self.edits_to(without, sample)[rows] - sample.edits[rows, number]
-                events, saved = allele_events(pile, sample.segments, rows, sample.ends[rows, number], gains, *placed)
-                events["from_clip"], events["outer_clip"] = clips != 0, outer
-                events["pieces"] = erased.clip(1, 255)
-                sample.rewrite.add(events, saved, clean, mapq)
+                columns = sample.edits[:, number], sample.ends[:, number], self.edits_to(without, sample)
+                fit = Fit(*map(np.ndarray.copy, columns), tolerance.edits / 2)  # copies have one layout, so one kernel
+                sample.rewrite.add(*allele_events(pile, sample.segments, rows, explained, fit, *placed), mapq)
 
 
 def _outside_introns(window: Window, haplotypes: list[Haplotype]) -> list[Haplotype]:

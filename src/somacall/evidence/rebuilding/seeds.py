@@ -93,11 +93,15 @@ def _at_clips(pile: Pile, clips: NDArray[np.int32], min_fraction: float, long_re
     pos, direction, once = table["pos"].astype(np.int64), table["removed"], pile.reads["fragment"][table["read"]]
     place = 2 * pos + (direction > 0)
     places, fragments = np.unique(np.unique(place << 32 | once) >> 32, return_counts=True)
-    for shared in places[fragments >= _enough(pile, places // 2, min_fraction)].tolist():
-        at, step = shared // 2, 1 if shared % 2 else -1
-        near = slice(*np.searchsorted(pos, [at - MAX_INDEL, at + MAX_INDEL]))
-        recruits = _NO_READS if long_reads else table["read"][near][direction[near] != step]
-        yield Seed(at + (step < 0), clips[near][place[near] == shared], MAX_INDEL + _WALK, recruits)
+    shared = places[fragments >= _enough(pile, places // 2, min_fraction)]
+    nearby = np.searchsorted(pos, np.add.outer(shared // 2, [-MAX_INDEL, 0, 1, MAX_INDEL]))
+    sides = [np.flatnonzero(direction == step) for step in (-1, 1)]
+    ends, own = [np.searchsorted(side, nearby).tolist() for side in sides], [clips[side] for side in sides]
+    reads = [_NO_READS if long_reads else table["read"][side] for side in sides]
+    for number, code in enumerate(shared.tolist()):
+        at, right = divmod(code, 2)
+        (_, first, last, _), (start, _, _, end) = ends[right][number], ends[1 - right][number]
+        yield Seed(at + 1 - right, own[right][first:last], MAX_INDEL + _WALK, reads[1 - right][start:end])
 
 
 def _at_long_indels(pile: Pile, indels: NDArray[np.int32], min_fraction: float) -> Iterator[Seed]:
