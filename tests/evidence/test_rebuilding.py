@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from somacall.evidence.rebuilding.changes import Change, applied, as_one
-from somacall.evidence.rebuilding.differences import differences
+from somacall.evidence.rebuilding.changes import Change, applied, as_array, as_one
+from somacall.evidence.rebuilding.differences import difference, pieces
 from somacall.evidence.rebuilding.distance import Sequences, best_fits, distances
 
 
@@ -57,7 +57,7 @@ def test_the_differences_of_a_junction_spell_its_allele(seed):
     reference, size, new = bases.tobytes(), int(rng.integers(2, 500)), codes(rng, rng.integers(50)).tobytes()
     allele = Change(2500, size, new) if seed % 2 else Change(2500, 0, new + reference[2500 - size : 2500])
     junction = applied(reference, [allele], 2440, 3500)[: 120 + len(new)]
-    found = differences(np.frombuffer(bytearray(junction), np.uint8), 60, bases, reference, 2500)
+    found = pieces(reference, difference(as_array(junction), 60, bases, 2500))
     assert as_one(reference, found) == as_one(reference, (allele,))
 
 
@@ -66,4 +66,4 @@ def test_an_end_that_folds_back_is_no_allele():
     bases = codes(rng, 5000)
     bases[2510:2530] = 8 // bases[2440:2460][::-1]  # the arms of a hairpin
     folded = np.concatenate([bases[2400:2500], 8 // bases[2440:2470][::-1]])
-    assert differences(folded, 100, bases, bases.tobytes(), 2500) == ()
+    assert difference(folded, 100, bases, 2500) is None

@@ -9,9 +9,22 @@ from somacall.kernels import inline, kernel
 
 _TAIL = 30  # aligned bases from an allele to the end of its read, at most; no more than these are compared
 _STEM, _SEED = 5, 12  # bases before the allele that must pair, and all that must pair without a mismatch
+_PROBE = 8
 _LOOP = 150  # how far away the other arm may lie
 _BESIDE, _CHIMERA = 12, 20  # from an allele to a clip; and the length of a clip that is suspect at either end
 _COMPLEMENT = np.array([{1: 8, 2: 4, 4: 2, 8: 1}.get(code, 0) for code in range(16)], np.int64)
+
+
+@inline
+def _holds(bases: NDArray[np.uint8], seed: int, step: int) -> bool:
+    """Whether the seed's last _PROBE bases occur, read against `step`. Without a branch, many places are tried at once."""
+    found = False
+    for at in range(len(bases) - _PROBE + 1):
+        here = True
+        for offset in range(_PROBE):
+            here &= bases[at + offset] == np.uint8(seed >> 4 * (offset if step > 0 else _PROBE - 1 - offset) & 15)
+        found |= here
+    return found
 
 
 @kernel
@@ -27,6 +40,8 @@ def _folds(
     seed = seen = 0
     for offset in range(_SEED):
         seed = seed << 4 | _COMPLEMENT[base_at(buffer, read, first + step * offset)]
+    if not _holds(reference[pos - _LOOP : pos + _LOOP + 1], seed, step):
+        return False
     for at in range(pos + step * _LOOP, pos - step * _LOOP, -step):
         seen = (seen << 4 | int(reference[at])) & (1 << 4 * _SEED) - 1
         if seen == seed:

@@ -17,6 +17,8 @@ from somacall.formats.records import ALIGNED, ON_READ, ON_REFERENCE, operation_a
 from somacall.kernels import inline, kernel
 
 _EVERY = 32  # right bases are plentiful, so one in so many stands for them
+_REPEAT = 5  # bases of a homopolymer; a repeat of any other unit is as much longer
+_EDGE = 16  # of a window's reference, where no read lies
 _SHAPES = (
     (classes.MOTIFS, classes.BASE_CLASSES),
     (classes.MOTIFS, 4, classes.BASE_CLASSES),
@@ -43,9 +45,27 @@ class ErrorCounts(NamedTuple):
 
 
 @inline
+def _short_runs(bases: NDArray[np.uint8], runs: NDArray[np.uint8]) -> None:
+    """From the second base on: the length of the homopolymer that starts there, or _REPEAT if something longer does.
+
+    It has no branch, so the processor takes many positions at a time.
+    """
+    for at in range(len(runs)):
+        repeats = False
+        for unit in range(1, classes.LONGEST_UNIT + 1):
+            starts = bases[at] != bases[at + unit]
+            for offset in range(1, _REPEAT):
+                starts &= bases[at + offset] == bases[at + offset + unit]
+            repeats |= starts
+        going, run = bases[at] != bases[at + 1], np.uint8(0)
+        for offset in range(1, _REPEAT):
+            run, going = np.uint8(run + going), going & (bases[at + offset] == bases[at + offset + 1])
+        runs[at] = _REPEAT if repeats else run
+
+
+@inline
 def _count_repeats(reference: NDArray[np.uint8], pos: int, level: int, repeats: NDArray[np.int64]) -> None:
     """Those that start at this position."""
-    repeats[0, level] += 1
     word = word_at(reference, pos)
     for unit in range(1, classes.LONGEST_UNIT + 1):
         if unit > 1 and (word ^ word_at(reference, pos + unit)) >> np.uint64(32):
@@ -67,22 +87,44 @@ def slip_of(allele: np.void, pool: NDArray[np.uint8], reference: NDArray[np.uint
 
 
 @kernel
-def _count_sites(pile: Pile, spans: NDArray[np.int64], motifs: NDArray[np.int16], counts: ErrorCounts) -> None:
-    """Count the positions, the repeats and every difference; and note the motif of each position that counts."""
+def _count_positions(
+    reference: NDArray[np.uint8], coverage: NDArray[np.int32], spans: NDArray[np.int64], motifs: NDArray[np.int16],
+    positions: NDArray[np.int64], repeats: NDArray[np.int64],
+) -> None:  # fmt: skip
+    """Count the positions and the repeats; and note the motif of each position that counts."""
+    runs = np.empty(len(reference), np.uint8)
+    for start, end in spans:
+        start, end = max(start, _EDGE), min(end, len(reference) - _EDGE)
+        _short_runs(reference[start - 1 :], runs[start:end])
+        motif = classes.motif_at(reference, start - 1)
+        for pos in range(np.uint64(start), np.uint64(max(start, end))):
+            motif = (motif << 2 | RANK[reference[pos + np.uint64(2)]] & 3) & classes.MOTIFS - 1
+            depth, run = depth_at(coverage, pos), runs[pos]
+            if depth <= 0 or reference[pos] == N:
+                continue
+            level = DEPTH_BIN[min(depth, MOST)]
+            motifs[pos] = motif
+            positions[motif, level] += 1
+            repeats[0, level] += 1
+            if run == _REPEAT:
+                _count_repeats(reference, np.int64(pos), level, repeats)
+            else:
+                repeats[classes.repeat_class(1, run, reference[pos] & 6 != 0), level] += run > 0
+
+
+@kernel
+def _count_sites(pile: Pile, motifs: NDArray[np.int16], counts: ErrorCounts) -> None:
+    """Count every difference at the positions that have a motif."""
     reads, events, order, starts, reference = pile.reads, pile.events, pile.order, pile.starts, pile.reference
     seen, kinds = np.zeros((4, 3), np.int64), np.empty(len(events) + 1, np.int64)
     examples, tallies = np.empty(len(events) + 1, np.int32), np.empty(len(events) + 1, np.int32)
-    for start, end in spans:
-        for pos in range(start, end):
+    following = 0
+    while following < len(order):
+        pos = events[order[following]]["pos"]
+        motif, following = motifs[pos], starts[pos + 1]
+        if motif >= 0:
             depth = depth_at(pile.coverage, pos)
-            if depth <= 0 or reference[pos] == N:
-                continue
-            motif, level = classes.motif_at(reference, pos), DEPTH_BIN[min(depth, MOST)]
-            motifs[pos] = motif
-            counts.positions[motif, level] += 1
-            _count_repeats(reference, pos, level, counts.repeats)
-            if starts[pos] == starts[pos + 1]:
-                continue
+            level = DEPTH_BIN[min(depth, MOST)]
             miscalled = distinct = 0
             for place in range(starts[pos], starts[pos + 1]):
                 event = events[order[place]]
@@ -133,5 +175,6 @@ def _count_bases(pile: Pile, motifs: NDArray[np.int16], bases: NDArray[np.int64]
 def count_errors(pile: Pile, spans: NDArray[np.int64], cells: NDArray[np.int64]) -> None:
     """Add the errors within `spans` to `cells`."""
     counts, motifs = ErrorCounts.of(cells), np.full(len(pile.reference), -1, np.int16)
-    _count_sites(pile, spans, motifs, counts)
+    _count_positions(pile.reference, pile.coverage, spans, motifs, counts.positions, counts.repeats)
+    _count_sites(pile, motifs, counts)
     _count_bases(pile, motifs, counts.bases)

@@ -65,10 +65,11 @@ def _suggest(pile: Pile, rule: CandidateRule, first: int, last: int, only_snvs: 
     events, order, starts, coverage, reference = (pile.events, pile.order, pile.starts, pile.coverage, pile.reference)
     found = np.empty((starts[last] - starts[first]) // rule.min_alt + 1, LOCUS)
     examples, tallies = np.empty(len(events), np.int32), np.empty(len(events), np.int32)
-    count = 0
-    for pos in range(first, last):
-        if starts[pos + 1] - starts[pos] < rule.min_alt:
-            continue
+    crowded, places, count = np.empty(len(found), np.int32), 0, 0
+    for pos in range(np.uint64(first), np.uint64(last)):
+        crowded[places] = pos
+        places += starts[pos + np.uint64(1)] - starts[pos] >= rule.min_alt
+    for pos in crowded[:places]:
         distinct = 0
         for place in range(starts[pos], starts[pos + 1]):
             event = events[order[place]]

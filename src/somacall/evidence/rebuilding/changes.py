@@ -46,6 +46,11 @@ class Change(NamedTuple):
 Haplotype = tuple[Change, ...]  # in order, and not overlapping
 
 
+def as_array(bases: bytes) -> NDArray[np.uint8]:
+    """Writable, since a kernel is compiled anew for an array that is not."""
+    return np.frombuffer(bytearray(bases), np.uint8)
+
+
 def changes_of(loci: Loci) -> list[Change]:
     rows = loci.table[["pos", "removed", "bases", "added"]].tolist()
     return [Change(pos, gone, loci.pool[at : at + new].tobytes()) for pos, gone, at, new in rows]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from somacall.evidence.events import LONG_INDEL
 from somacall.evidence.layout import MAX_INDEL, RANK, N
-from somacall.evidence.rebuilding.changes import Change, Haplotype, left_aligned
+from somacall.evidence.rebuilding.changes import Change, Haplotype, as_array, left_aligned
 from somacall.evidence.rebuilding.distance import Sequences, best_fits
 from somacall.evidence.rebuilding.joining import INDEL_REACH, MOST_SLIDE
 from somacall.kernels import inline, kernel
@@ -208,29 +208,22 @@ def align(old: NDArray[np.uint8], new: NDArray[np.uint8]) -> NDArray[np.int64]:
     return rows[first:]
 
 
-def pieces(bases: NDArray[np.uint8], reference: bytes, start: int, end: int, new: NDArray[np.uint8]) -> Haplotype:
-    """The SNVs, deletions and insertions that turn the reference from `start` to `end` into `new`."""
-    changes, limit, letters = [], 0, new.tobytes()
-    for first, last, new_first, new_last in align(bases[start:end], new).tolist():
-        changes.append(left_aligned(reference, Change(start + first, last - first, letters[new_first:new_last]), limit))
+def pieces(reference: bytes, whole: Change) -> Haplotype:
+    """The SNVs, deletions and insertions that a change comes to."""
+    changes, limit, start, new = [], 0, whole.pos, whole.bases
+    for first, last, new_first, new_last in align(as_array(reference[start : whole.end]), as_array(new)).tolist():
+        changes.append(left_aligned(reference, Change(start + first, last - first, new[new_first:new_last]), limit))
         limit = changes[-1].end
     return tuple(changes)
 
 
-def differences(
-    sequence: NDArray[np.uint8], seed: int, bases: NDArray[np.uint8], reference: bytes, pos: int
-) -> Haplotype:
-    """The changes at and near the seed, which lies at `seed` in the sequence and at `pos` in the reference.
-
-    `bases` is the reference as an array.
-    """
-    (first, last, _, _), (start, end, left, right) = _span(sequence, seed, bases, pos)
-    if not left or N in reference[min(left, right) : max(left, right)]:
-        return ()
-    nearby, beyond = bases[pos - _SEARCHED : pos + _SEARCHED], _FOLD_ANCHOR if last - first >= _WORD // 4 else _FAR
+def difference(sequence: NDArray[np.uint8], seed: int, reference: NDArray[np.uint8], pos: int) -> Change | None:
+    """What differs at and near the seed, which lies at `seed` in the sequence and at `pos` in the reference."""
+    (first, last, _, _), (start, end, left, right) = _span(sequence, seed, reference, pos)
+    if not left or N in reference[min(left, right) : max(left, right)].tobytes():
+        return None
+    nearby, beyond = reference[pos - _SEARCHED : pos + _SEARCHED], _FOLD_ANCHOR if last - first >= _WORD // 4 else _FAR
     onwards, backwards = sequence[first : last + beyond], sequence[max(first - beyond, 0) : last]
     if _folds_back(onwards, nearby) or _folds_back(backwards, nearby):
-        return ()
-    new = np.concatenate([sequence[start:end], bases[right:left]])
-    changes = pieces(bases, reference, left, max(left, right), new)
-    return changes if all(change.size <= MAX_INDEL for change in changes) else ()
+        return None
+    return Change(left, max(right - left, 0), sequence[start:end].tobytes() + reference[right:left].tobytes())

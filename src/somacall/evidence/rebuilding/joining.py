@@ -42,19 +42,23 @@ def join(
     reference: bytes, haplotype: Haplotype, support: Mapping[Haplotype, int], origin_of: Callable[[Change], Origin]
 ) -> list[Haplotype]:
     """The haplotype's changes, grouped into alleles. `support` has the tumor's reads for every haplotype."""
-    holders = [{other for other in support if change in other} for change in haplotype]
-    reads = [sum(support[other] for other in held) for held in holders]
+    held: dict[Change, set[int]] = {change: set() for change in haplotype}
+    counts = [count for count in support.values() if count]
+    for number, other in enumerate(filter(support.get, support)):
+        for change in held.keys() & other:
+            held[change].add(number)
+    holders = [held[change] for change in haplotype]
+    reads = [sum(counts[other] for other in own) for own in holders]
     origins = [origin_of(change) for change in haplotype]
-    for number, count in enumerate(reads):
-        # Among the many pieces of a replacement, one may be listed by chance. An inherited one occurs elsewhere too.
-        by_chance = len(haplotype) >= _REPLACEMENT and count == min(reads) and set(origins) != {Origin.LISTED}
-        if origins[number] is Origin.LISTED and by_chance and origins.count(Origin.LISTED) * 2 < len(origins):
+    # Among the many pieces of a replacement, one may be listed by chance. An inherited one occurs elsewhere too.
+    for number, count in enumerate(reads if len(haplotype) >= _REPLACEMENT else ()):
+        if origins[number] is Origin.LISTED and count == min(reads) and origins.count(Origin.LISTED) * 2 < len(origins):
             origins[number] = Origin.UNKNOWN
     inherited = [origin in INHERITED for origin in origins]
 
     def belong(one: int, other: int) -> bool:
         rarer, commoner = sorted((one, other), key=reads.__getitem__)
-        together = sum(support[both] for both in holders[one] & holders[other])
+        together = sum(counts[both] for both in holders[one] & holders[other])
         nested = (
             origins[commoner] is Origin.SOMATIC
             and haplotype[rarer].is_snv

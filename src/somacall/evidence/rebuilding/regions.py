@@ -1,8 +1,9 @@
 """Regions: the places to rebuild, each with the haplotypes that its reads may choose among."""
 
 from bisect import bisect
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import chain, combinations
 
 from somacall.evidence.layout import MAX_INDEL
@@ -10,7 +11,7 @@ from somacall.evidence.loci import CandidateRule, suggest
 from somacall.evidence.pile import Pile
 from somacall.evidence.rebuilding.changes import Change, Haplotype, changes_of, slide
 from somacall.evidence.rebuilding.consensus import consensus
-from somacall.evidence.rebuilding.differences import differences
+from somacall.evidence.rebuilding.differences import difference, pieces
 from somacall.evidence.rebuilding.joining import INDEL_REACH, near_pairs
 from somacall.evidence.rebuilding.respelling import Population
 from somacall.evidence.rebuilding.seeds import Seed
@@ -29,13 +30,21 @@ class Region:
     haplotypes: list[Haplotype]
 
 
-def _from_seed(pile: Pile, reference: bytes, seed: Seed, long_reads: bool) -> Haplotype:
-    found = differences(*consensus(pile, *seed), pile.reference, reference, seed.pos)
-    doubtful = not found or any(change.is_long for change in found)
-    if long_reads and doubtful and seed.walk < MAX_INDEL:  # beside a repeat, anchors lie far off
-        farther = seed._replace(walk=seed.walk + _FARTHER)
-        found = differences(*consensus(pile, *farther), pile.reference, reference, seed.pos) or found
-    return found
+def _from_seeds(pile: Pile, reference: bytes, seeds: Iterable[Seed], long_reads: bool) -> Iterator[Haplotype]:
+    @cache  # the seeds of one allele often agree
+    def taken_apart(whole: Change) -> Haplotype:
+        changes = pieces(reference, whole)
+        return changes if all(change.size <= MAX_INDEL for change in changes) else ()
+
+    def shown_by(seed: Seed) -> Haplotype:
+        whole = difference(*consensus(pile, *seed), pile.reference, seed.pos)
+        return taken_apart(whole) if whole else ()
+
+    for seed in seeds:
+        found = shown_by(seed)
+        if long_reads and seed.walk < MAX_INDEL and (not found or any(change.is_long for change in found)):
+            found = shown_by(seed._replace(walk=seed.walk + _FARTHER)) or found  # beside a repeat, anchors lie far off
+        yield found
 
 
 def _split(reference: bytes, haplotype: Haplotype) -> list[Haplotype]:
@@ -56,7 +65,7 @@ def seeded(
 ) -> list[Haplotype]:
     """The seeds' haplotypes, where they hold more than the aligner could be trusted to show."""
     found = []
-    for haplotype in dict.fromkeys(_from_seed(pile, reference, seed, long_reads) for seed in seeds):
+    for haplotype in dict.fromkeys(_from_seeds(pile, reference, seeds, long_reads)):
         with_indel = not all(change.is_snv for change in haplotype)
         found += _split(reference, population.respelled(reference, haplotype) if with_indel else haplotype)
     return [
@@ -112,11 +121,11 @@ def rivals(region: Region, piles: Sequence[Pile], flank: int) -> list[Haplotype]
     for haplotype in region.haplotypes:
         for size in range(1, len(haplotype)) if len(haplotype) <= _FEW_CHANGES else ():
             found += combinations(haplotype, size)
-    pieces: set[Change] = set().union(*region.haplotypes)
-    replaced = {pos for c in pieces if c.is_replacement and not c.is_long for pos in range(c.pos, c.end)}
+    changes: set[Change] = set().union(*region.haplotypes)
+    replaced = {pos for c in changes if c.is_replacement and not c.is_long for pos in range(c.pos, c.end)}
     for pile in piles:
         shown = suggest(pile, _RIVAL, region.start - INDEL_REACH, region.end + INDEL_REACH)
         commonest = changes_of(shown.take((-shown.table["support"]).argsort(kind="stable")))
-        wanted = [c for c in commonest if c in pieces or c.pos in replaced or not c.is_snv]
+        wanted = [c for c in commonest if c in changes or c.pos in replaced or not c.is_snv]
         found += [(c,) for c in wanted if c.size <= MAX_INDEL and c.end <= region.end + flank][:_MOST_RIVALS]
     return found

@@ -11,7 +11,7 @@ from somacall.evidence.events import SPLICE
 from somacall.evidence.layout import MAX_INDEL
 from somacall.evidence.loci import CandidateRule, suggest
 from somacall.evidence.pile import BACKWARD, FORWARD
-from somacall.evidence.rebuilding.changes import Change, Haplotype, applied, as_one, left_aligned, loci_of, slide
+from somacall.evidence.rebuilding.changes import Change, Haplotype, applied, as_array, as_one, left_aligned, loci_of, slide
 from somacall.evidence.rebuilding.choice import Segments, Tolerance, choose, credible, segments
 from somacall.evidence.rebuilding.differences import pieces
 from somacall.evidence.rebuilding.distance import Sequences, best_fits, distances, twins
@@ -134,7 +134,7 @@ class _RegionRebuilder:
         return Origin.GERMLINE if reads >= max(2, _IN_NORMAL * depth) else Origin.SOMATIC
 
     def sequence(self, changes: Sequence[Change]) -> NDArray[np.uint8]:
-        return np.frombuffer(bytearray(applied(self.reference, changes, *self.span)), np.uint8)
+        return as_array(applied(self.reference, changes, *self.span))
 
     def edits_to(self, haplotype: Haplotype, sample: _Sample) -> NDArray[np.int64]:
         if haplotype in self.haplotypes:
@@ -145,8 +145,7 @@ class _RegionRebuilder:
         """A forced replacement comes whole."""
         if len(group) > 1 or not group[0].is_replacement:
             return group
-        new = np.frombuffer(bytearray(group[0].bases), np.uint8)
-        return pieces(self.whole.window.layout.bases, self.reference, group[0].pos, group[0].end, new)
+        return pieces(self.reference, group[0])
 
     def is_of_two_origins(self, hotspot: Change) -> bool:
         """A germline SNV and a somatic one beside it may happen to spell a listed doublet."""
