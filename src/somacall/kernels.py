@@ -18,6 +18,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import caching
+from numba.core.registry import CPUDispatcher
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -79,9 +80,20 @@ class _Cache(caching.FunctionCache):
             super().save_overload(sig, data)
 
 
+class _Dispatcher(CPUDispatcher):
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        """Numba would compile a callee once more for each constant that it is given."""
+        return super().get_call_template(tuple(map(numba.types.unliteral, args)), kws)
+
+
+def _compiled(function: Callable[..., Any], **options: Any) -> Any:
+    shared = {"nopython": True, "boundscheck": None, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return _Dispatcher(function, targetoptions=shared | options)
+
+
 def kernel(function: F) -> F:
     """Compile a function of arrays and numbers on first use, and keep the result on disk."""
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled = _compiled(function, nogil=True, _nrt=True)
     with suppress(RuntimeError, AttributeError):  # nowhere to keep it, or another Numba
         kept = _Cache(function)
         if isinstance(kept._impl.locator, _Stamped):
@@ -90,5 +102,5 @@ def kernel(function: F) -> F:
 
 
 def inline(function: F) -> F:
-    """A small helper of kernels, pasted into its callers so that passing arrays costs nothing."""
-    return cast(F, numba.njit(inline="always", error_model="numpy")(function))
+    """A helper of kernels, pasted into its callers. It neither makes nor returns arrays, so passing one costs nothing."""
+    return cast(F, _compiled(function, forceinline=True, _nrt=False))

@@ -11,7 +11,16 @@ from somacall.evidence.events import SPLICE
 from somacall.evidence.layout import MAX_INDEL
 from somacall.evidence.loci import CandidateRule, suggest
 from somacall.evidence.pile import BACKWARD, FORWARD
-from somacall.evidence.rebuilding.changes import Change, Haplotype, applied, as_array, as_one, left_aligned, loci_of, slide
+from somacall.evidence.rebuilding.changes import (
+    Change,
+    Haplotype,
+    applied,
+    as_array,
+    as_one,
+    left_aligned,
+    loci_of,
+    slide,
+)
 from somacall.evidence.rebuilding.choice import Segments, Tolerance, choose, credible, segments
 from somacall.evidence.rebuilding.differences import pieces
 from somacall.evidence.rebuilding.distance import Sequences, best_fits, distances, twins
