@@ -29,9 +29,15 @@ def is_purine(code: int) -> bool:
 
 
 @inline
+def _longest(reference: NDArray[np.uint8]) -> int:
+    """_LONGEST_RUN, but not as a constant, or the compiler spends seconds on writing every loop out in full."""
+    return min(_LONGEST_RUN, len(reference))
+
+
+@inline
 def _run(reference: NDArray[np.uint8], start: int, step: int, base: int) -> int:
     size = 0
-    while size < _LONGEST_RUN and reference[start + step * size] == base:
+    while size < _longest(reference) and reference[start + step * size] == base:
         size += 1
     return size
 
@@ -50,13 +56,11 @@ def period(bases: NDArray[np.uint8], start: int, size: int) -> int:
 @inline
 def _repeat_beside(reference: NDArray[np.uint8], pos: int) -> tuple[int, float]:
     """The unit, of 1 to 4 bases, with the most copies directly beside a position."""
-    best, most = 1, 1.0
+    best, most, longest = 1, 1.0, _longest(reference)
     for unit in range(1, 5):
         for step in (1, -1):
-            size = 0
-            while (
-                size < _LONGEST_RUN and reference[pos + step * (size + 1)] == reference[pos + step * (size + 1 + unit)]
-            ):
+            size, first = 0, pos + step
+            while size < longest and reference[first + step * size] == reference[first + step * (size + unit)]:
                 size += 1
             if size / unit + 1 > most:
                 best, most = unit, size / unit + 1
@@ -68,7 +72,7 @@ def _repeat_nearby(reference: NDArray[np.uint8], start: int, end: int) -> float:
     most = 1.0
     for unit in range(1, 5):
         pos, size = start - _NEARBY, 0
-        while size < _LONGEST_RUN and reference[pos - size - 1] == reference[pos - size - 1 + unit]:
+        while size < _longest(reference) and reference[pos - size - 1] == reference[pos - size - 1 + unit]:
             size += 1
         while pos < end + _NEARBY or 0 < size < _LONGEST_RUN:
             size = (size + 1) * (reference[pos] == reference[pos + unit])

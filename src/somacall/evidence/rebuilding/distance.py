@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from somacall.kernels import inline, kernel
-from somacall.lanes import LANES, lesser, load, store
+from somacall.vectors import WIDTH, lesser, load, store
 
 # The rows of a state: the last row's distance; its least so far, with its place in the lower half; and for each word
 # of 64 read bases, where the distance rises down the column and where it falls.
@@ -32,18 +32,18 @@ class Sequences(NamedTuple):
 
 @inline
 def _encode(reads: Sequences, first: int, words: int, work: NDArray[np.int64], state: int) -> None:
-    """For LANES reads: the places of each base, in the first rows of `work`, and the state before any haplotype base.
+    """For WIDTH reads: the places of each base, in the first rows of `work`, and the state before any haplotype base.
 
     A read is led in by places that match any base.
     """
     bases, edges = reads
-    work[: LANES * (state + _RISES + 2 * words)] = 0
-    for lane in range(min(LANES, len(edges) - 1 - first)):
-        start, end = edges[first + lane], edges[first + lane + 1]
-        work[LANES * (state + _SCORE) + lane], work[LANES * (state + _BEST) + lane] = end - start, end - start << 32
+    work[: WIDTH * (state + _RISES + 2 * words)] = 0
+    for slot in range(min(WIDTH, len(edges) - 1 - first)):
+        start, end = edges[first + slot], edges[first + slot + 1]
+        work[WIDTH * (state + _SCORE) + slot], work[WIDTH * (state + _BEST) + slot] = end - start, end - start << 32
         for at in range(start, end):
             place = 64 * words - end + at
-            work[np.uint64(LANES * (bases[np.uint64(at)] * words + (place >> 6)) + lane)] |= 1 << (place & 63)
+            work[np.uint64(WIDTH * (bases[np.uint64(at)] * words + (place >> 6)) + slot)] |= 1 << (place & 63)
     for word in range(words):
         own = load(work, word)
         for base in range(1, _CODES):
@@ -79,7 +79,7 @@ def _advance(work: NDArray[np.int64], state: int, words: int, text: NDArray[np.u
 def distances(reads: Sequences, haplotypes: Sequences) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """The fewest edits that make all of each read a part of each haplotype, and where in the haplotype it then ends.
 
-    Reads go LANES at a time. Each haplotype branches off the first one where they begin to differ.
+    Reads go WIDTH at a time. Each haplotype branches off the first one where they begin to differ.
     """
     text, edges = haplotypes
     count, columns, words = len(reads.edges) - 1, len(edges) - 1, 0
@@ -94,23 +94,23 @@ def distances(reads: Sequences, haplotypes: Sequences) -> tuple[NDArray[np.int64
             order[rank], rank = order[rank - 1], rank - 1
         forks[column], order[rank] = fork, column
     trunk, branch = _CODES * words, (_CODES + 2) * words + _RISES
-    work = np.empty(LANES * (2 * branch - trunk + 1), np.int64)
-    work = work[-(np.int64(work.ctypes.data) >> 3) % LANES :]  # so that no row lies across two cache lines
+    work = np.empty(WIDTH * (2 * branch - trunk + 1), np.int64)
+    work = work[-(np.int64(work.ctypes.data) >> 3) % WIDTH :]  # so that no row lies across two cache lines
     edits, ends = np.empty((count, columns), np.int64), np.empty((count, columns), np.int64)
-    for first in range(0, count, LANES):
-        lanes, words, done = min(LANES, count - first), 0, 0
-        for row in range(first, first + lanes):
+    for first in range(0, count, WIDTH):
+        filled, words, done = min(WIDTH, count - first), 0, 0
+        for row in range(first, first + filled):
             words = max(words, (reads.edges[row + 1] - reads.edges[row] + 63) // 64)
         _encode(reads, first, words, work, trunk)
         for column in order:
             _advance(work, trunk, words, text[done : forks[column]], done)
-            done = forks[column]
+            done = int(forks[column])
             for row in range(_RISES + 2 * words):
                 store(work, branch + row, load(work, trunk + row))
             _advance(work, branch, words, text[edges[column] + done : edges[column + 1]], done)
-            for lane in range(lanes):
-                best = work[LANES * (branch + _BEST) + lane]
-                edits[first + lane, column], ends[first + lane, column] = best >> 32, best & 0xFFFFFFFF
+            for slot in range(filled):
+                best = work[WIDTH * (branch + _BEST) + slot]
+                edits[first + slot, column], ends[first + slot, column] = best >> 32, best & 0xFFFFFFFF
     return edits, ends
 
 
