@@ -75,19 +75,20 @@ def other_inputs(work: Path) -> None:
 
 
 def make_genome(folder: Path) -> None:
-    """3 Gb in 25 contigs: Nanopore evidence, an exome's reads, and a resource as dense as gnomAD."""
+    """3 Gb in 25 contigs: a Nanopore pair's evidence, an exome's reads, and a resource as dense as gnomAD."""
     tiling, ont, exome = (
         Tiling(Reference(GRCH37), "21", UNSEEN, UNSEEN + STRETCH, 40, 25),
         folder / "ont",
         folder / "exome",
     )
-    run("simulate", **WHERE, platform="ont", heterozygous_per_mb=2000, compression=0, outdir=ont)
+    run("simulate", **WHERE, platform="ont", normal_depth=30, heterozygous_per_mb=2000, compression=0, outdir=ont)
     run("simulate", **WHERE, assay="exome", targets=200, depth=100, compression=0, outdir=exome)
     tiling.fasta(folder / "reference.fa")
     tiling.targets(read_bed(exome / "regions.bed"), folder / "regions.bed")
     tiling.reads(exome / "tumor.bam", folder / "tumor.bam")
     (folder / "records").write_text(str(tiling.resource(exome / "resource.vcf.gz", folder / "resource.vcf.gz")))
-    run("scan", **WHERE, tumor=ont / "tumor.bam", germline_resource=ont / "resource.vcf.gz", outdir=ont / "evidence")
+    pair = {role: ont / f"{role}.bam" for role in ("tumor", "normal")}
+    run("scan", **WHERE, **pair, germline_resource=ont / "resource.vcf.gz", outdir=ont / "evidence")
     tiling.evidence(Evidence([ont / "evidence"]), folder / "evidence")
 
 

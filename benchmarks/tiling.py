@@ -133,7 +133,7 @@ class Tiling:
                 table = source.table(table_name).combine_chunks()
                 places = {
                     name: table[name].to_numpy()
-                    for name in {"pos", "start", "end", "linked_to"} & {*table.schema.names}
+                    for name in {"pos", "part_pos", "start", "end", "linked_to"} & {*table.schema.names}
                 }
                 for _, contig, shift in self._shifts():
                     moved = {name: np.where(pos < 0, pos, pos + shift) for name, pos in places.items()}
@@ -142,7 +142,8 @@ class Tiling:
                         table_name, [pa.table(columns | moved | {"chrom": pa.repeat(contig, len(table))}, table.schema)]
                     )
             times = self.copies * self.contigs
-            tallies = {"reads": [source.reads()], "molecules": [source.molecules()]}
+            samples = range(len(source.scan["samples"]))
+            tallies = {"reads": list(map(source.reads, samples)), "molecules": list(map(source.molecules, samples))}
             tallies["screened_out"] = source.screened_out * times
             scan, forced = source.scan | {"contigs": self.lengths}, source.read("forced").iloc[:0]
             writer.finish(
