@@ -2,13 +2,14 @@
 
 import shutil
 import subprocess
+import sys
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
 import pysam
 
-from benchmarks.harness import DATA, GRCH37, GRCH38, PLATFORMS, UNSEEN, once, row, run, sections
+from benchmarks.harness import DATA, GRCH37, GRCH38, PLATFORMS, UNSEEN, flags, once, row, run, sections
 from benchmarks.mosaic import CONTIG, Source, write_mosaic
 from benchmarks.tiling import Tiling
 from benchmarks.timing import Cost, cost, floor, somacall
@@ -17,7 +18,8 @@ from somacall.training.recipe.libraries import read_libraries
 
 SIZES = (3_000_000, 12_000_000)  # at 50x: 150 and 600 million bases
 COPIES = (50, 200)  # of the real reads: 160 to 230 million bases, and four times as many
-PEER_BASES = 500_000
+MOSAICS = {"illumina": (4, 16), "hifi": (6, 24), "ont": (10, 40)}  # copies; the larger has 400 million bases or more
+PEER_BASES = (250_000, 1_000_000)
 HEAD = ("Input", "Floor, s per 100 million tumor bases", "Caller, s", "Ratio", "Fixed, s", "Peak MB")
 REAL = {
     "illumina": ("illumina/HG002.bam", GRCH37, "20", 9_999_000, 10_101_000, "HG002.GRCh37.20"),
@@ -91,6 +93,15 @@ def slope(label: str, folders: list[Path], *files: str) -> None:
     row(label, f"{decoding:.2f}", f"{caller:.2f}", f"{caller / decoding:.1f}", f"{fixed:.1f}", f"{large.megabytes:.0f}")
 
 
+def mosaic(work: Path) -> None:
+    """Many real libraries, most of them from hard regions, with a resource as dense as gnomAD."""
+    row(*HEAD)
+    for platform in PLATFORMS:
+        folders = [mosaic_sample(work, platform, copies) for copies in MOSAICS[platform]]
+        slope(platform, folders, "tumor.bam")
+        slope(f"{platform}, paired", folders, "tumor.bam", "normal.bam")
+
+
 def real(work: Path) -> None:
     """HG002's reads, repeated along one contig, with a resource as dense as gnomAD."""
     row(*HEAD)
@@ -109,22 +120,28 @@ def simulated(work: Path) -> None:
 
 
 def peers(work: Path) -> None:
-    """On a part of the small Illumina sample: they take long, and have no start-up to speak of."""
-    folder, region = simulated_sample(work, "illumina", SIZES[0]), f"21:{UNSEEN + 1}-{UNSEEN + PEER_BASES}"
-    part, fasta = folder / "part.bam", folder / "plain.fa"
-    indexed = f"{part}##idx##{part}.bai"
-    subprocess.run(["samtools", "view", "--write-index", "-o", indexed, folder / "tumor.bam", region], check=True)
-    subprocess.run(["samtools", "faidx", "-o", fasta, GRCH37, "21"], check=True)
-    share = PEER_BASES / SIZES[0]
-    decoding, scale = floor(GRCH37, folder / "tumor.bam") * share, 1e8 / (aligned_bases(folder) * share)
-    commands = {
-        "FreeBayes": ("freebayes", "-f", fasta, "-r", region, "--pooled-continuous", "-F", 0.05, "-C", 3, part),
-        "bcftools": ("sh", "-c", 'bcftools mpileup -Ou -f "$0" "$1" | bcftools call -mv', fasta, part),
+    """The slope between two parts of the small Illumina sample, since they take long."""
+    folder = simulated_sample(work, "illumina", SIZES[0])
+    tumor, normal, fasta, resource = (
+        folder / name for name in ("tumor.bam", "normal.bam", "plain.fa", "resource.vcf.gz")
+    )
+    subprocess.run(["samtools", "faidx", "-o", fasta, GRCH37, "20", "21"], check=True)
+    mutect2 = [sys.executable, "-m", "benchmarks.mutect2", "--tumor", tumor, "--fasta", fasta]
+    mutect2 += flags(germline_resource=resource, outdir=folder / "mutect2")
+    bcftools = 'bcftools mpileup -Ou -f "$0" "$1" -r "$2" | bcftools call -mv'
+    commands = {  # the program that each needs, and its words before the region
+        "Mutect2": ("java", [*mutect2, "--intervals"]),
+        "Mutect2, paired": ("java", [*mutect2, "--normal", normal, "--intervals"]),
+        "FreeBayes": ("freebayes", ["freebayes", "-f", fasta, "--pooled-continuous", "-F", 0.05, "-C", 3, tumor, "-r"]),
+        "bcftools": ("bcftools", ["sh", "-c", bcftools, fasta, tumor]),
     }
-    for name, command in commands.items():
-        if shutil.which(name.lower()):
-            cpu = cost(*command).cpu
-            row(f"illumina, {name}", f"{decoding * scale:.2f}", f"{cpu * scale:.2f}", f"{cpu / decoding:.0f}", "", "")
+    row("Caller", "Floor, s", "Caller, s", "Ratio")
+    for name, (program, words) in commands.items():
+        if shutil.which(program):
+            small, large = (cost(*words, f"21:{UNSEEN + 1}-{UNSEEN + size}", repeats=1).cpu for size in PEER_BASES)
+            whole = floor(GRCH37, tumor, *[normal] * (normal in words))
+            decoding = whole * (PEER_BASES[1] - PEER_BASES[0]) / SIZES[0]
+            row(name, f"{decoding:.3f}", f"{large - small:.1f}", f"{(large - small) / decoding:.0f}")
 
 
 def wall_clock(work: Path) -> None:
@@ -140,4 +157,4 @@ def wall_clock(work: Path) -> None:
 
 
 if __name__ == "__main__":
-    sections(real, simulated, peers, wall_clock)
+    sections(mosaic, real, simulated, peers, wall_clock)
