@@ -17,7 +17,7 @@ _COMPLEMENT = np.array([{1: 8, 2: 4, 4: 2, 8: 1}.get(code, 0) for code in range(
 
 @inline
 def _holds(bases: NDArray[np.uint8], seed: int, step: int) -> bool:
-    """Whether the seed's last _PROBE bases occur, read against `step`. Without a branch, many places are tried at once."""
+    """Whether the seed's last _PROBE bases occur, read against `step`. No branch, so many places go at once."""
     found = False
     for at in range(len(bases) - _PROBE + 1):
         here = True

@@ -107,7 +107,7 @@ def _count_positions(
             positions[motif, level] += 1
             repeats[0, level] += 1
             if run == _REPEAT:
-                _count_repeats(reference, np.int64(pos), level, repeats)
+                _count_repeats(reference, np.int64(pos), level, repeats)  # type: ignore[arg-type]
             else:
                 repeats[classes.repeat_class(1, run, reference[pos] & 6 != 0), level] += run > 0
 

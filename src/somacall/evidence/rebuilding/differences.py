@@ -116,7 +116,7 @@ def _anchors(matches: NDArray[np.int64], side: NDArray[np.int64], start: int, en
 
 @kernel
 def _may_fold_back(piece: NDArray[np.uint8], nearby: NDArray[np.uint8]) -> bool:
-    """Whether enough of its words lie on the other strand nearby. An edit spoils no more of them than a word is long."""
+    """Whether enough of its words lie on the other strand nearby. An edit spoils at most a word's length of them."""
     if not _WORD <= len(piece) <= _LONGEST_FOLD:
         return False
     present, word, mask = np.zeros(4**_FOLD_WORD, np.bool_), 0, 4**_FOLD_WORD - 1
@@ -139,7 +139,7 @@ def _folds_back(piece: NDArray[np.uint8], nearby: NDArray[np.uint8]) -> bool:
 
 @kernel
 def _span(sequence: NDArray[np.uint8], seed: int, reference: NDArray[np.uint8], pos: int) -> tuple[_Gap, _Gap]:
-    """The gap that holds the difference at the seed, and one with its neighbours too; zeros if none is to be trusted."""
+    """The gap that holds the difference at the seed, and one with its neighbours too; zeros if none can be trusted."""
     matches = _matches(sequence, reference, pos - _SEARCHED, pos + _SEARCHED)
     rows = _chain(matches)
     first, nearest, repeated = -1, np.inf, np.zeros(len(rows), np.int64)

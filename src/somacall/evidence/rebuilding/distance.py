@@ -102,7 +102,8 @@ def distances(reads: Sequences, haplotypes: Sequences) -> tuple[NDArray[np.int64
         for row in range(first, first + filled):
             words = max(words, (reads.edges[row + 1] - reads.edges[row] + 63) // 64)
         _encode(reads, first, words, work, trunk)
-        for column in order:
+        for rank in range(columns):
+            column = int(order[rank])
             _advance(work, trunk, words, text[done : forks[column]], done)
             done = int(forks[column])
             for row in range(_RISES + 2 * words):

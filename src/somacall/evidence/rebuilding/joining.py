@@ -44,8 +44,8 @@ def join(
     """The haplotype's changes, grouped into alleles. `support` has the tumor's reads for every haplotype."""
     held: dict[Change, set[int]] = {change: set() for change in haplotype}
     counts = [count for count in support.values() if count]
-    for number, other in enumerate(filter(support.get, support)):
-        for change in held.keys() & other:
+    for number, supported in enumerate(filter(support.get, support)):
+        for change in held.keys() & supported:
             held[change].add(number)
     holders = [held[change] for change in haplotype]
     reads = [sum(counts[other] for other in own) for own in holders]

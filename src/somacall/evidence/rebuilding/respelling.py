@@ -24,7 +24,7 @@ _MOST_STEPS = 200
 
 @lru_cache(1 << 16)
 def _key(ref: bytes, alt: bytes) -> int:
-    return allele_key(*(LETTERS[np.frombuffer(bases, np.uint8)] for bases in (ref, alt)))
+    return int(allele_key(*(LETTERS[np.frombuffer(bases, np.uint8)] for bases in (ref, alt))))
 
 
 @cache

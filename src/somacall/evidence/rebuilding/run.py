@@ -199,8 +199,9 @@ class _RegionRebuilder:
             # A long read is placed by far more than one allele.
             mapq = 0 if self.whole.window.long_reads else usual_mapq(pile.reads, self.region.start, self.region.end)
             for without, placed in alleles:
-                columns = sample.edits[:, number], sample.ends[:, number], self.edits_to(without, sample)
-                fit = Fit(*map(np.ndarray.copy, columns), tolerance.edits / 2)  # copies have one layout, so one kernel
+                # Copies have one layout, so the kernel is compiled once.
+                edits, ends = sample.edits[:, number].copy(), sample.ends[:, number].copy()
+                fit = Fit(edits, ends, self.edits_to(without, sample).copy(), tolerance.edits / 2)
                 sample.rewrite.add(*allele_events(pile, sample.segments, rows, explained, fit, *placed), mapq)
 
 
