@@ -14,17 +14,17 @@ from somacall.classify.coverage import Coverage, thin_normal
 from somacall.classify.detection import Detection
 from somacall.classify.drivers import Drivers, rescues
 from somacall.classify.hotspots import count_hotspots, with_status
-from somacall.classify.origin import SampleTraits, decide_origin, require_resource
+from somacall.classify.origin import Origins, decide_origin, flag_in_normal, require_resource
 from somacall.classify.panels import Panels
 from somacall.classify.phase_sets import phase_sets
-from somacall.classify.pieces import settle_pieces, with_unseen_sites
-from somacall.classify.power import Gap, LocalRecall, Power, Sample, detection_power, kept_as_somatic
+from somacall.classify.power import Gap, LocalRecall, Power, Sample, detection_power
 from somacall.classify.qc.run import quality_control
 from somacall.classify.quality import Quality
+from somacall.classify.rejected import Rejected, set_aside
 from somacall.classify.scoring import score_candidates
 from somacall.classify.settings import ClassifySettings
 from somacall.classify.tables import DECISIONS
-from somacall.classify.thresholds import PLATFORM_LIMITS
+from somacall.classify.tallies import is_record, tally
 from somacall.errors import InputError
 from somacall.evidence.loci import CandidateRule
 from somacall.formats.intervals import Intervals
@@ -40,8 +40,9 @@ from somacall.verdict.profile import Profile
 class Decisions:
     """The one result from which every output is written."""
 
-    calls: pd.DataFrame  # DECISIONS
-    records: NDArray[np.int64]  # the rows that the VCF holds, in its order
+    calls: pd.DataFrame  # DECISIONS, of every allele that may be somatic, is a driver or was asked for
+    records: NDArray[np.int64]  # those of its rows that the VCF holds, in its order
+    rejected: Rejected  # the VCF's other records
     hotspots: pd.DataFrame
     profile: Profile
     power: Power
@@ -66,17 +67,13 @@ def _as_given(calls: pd.DataFrame, forced: pd.DataFrame) -> pd.DataFrame:
 
 
 def _records(calls: pd.DataFrame, genotype_only: bool) -> NDArray[np.int64]:
-    sought = calls["driver"].notna() | (not genotype_only)
-    rows = np.flatnonzero((calls["candidate"] & sought) | calls["genotype"])
+    rows = np.flatnonzero(is_record(calls, genotype_only))
     return rows[np.lexsort((calls["pos"].to_numpy()[rows], calls["chrom"].cat.codes.to_numpy()[rows]))]
 
 
-def _kept(calls: pd.DataFrame, rows: Any = True) -> float:
-    return kept_as_somatic(calls.loc[calls["state"].notna() & rows, ["p_somatic", "state", "ccf"]])
-
-
-def _gaps(calls: pd.DataFrame, traits: SampleTraits, callable_: Intervals, thin: Intervals) -> list[Gap]:
+def _gaps(origins: Origins, callable_: Intervals, thin: Intervals) -> list[Gap]:
     """Under a thin normal the tumor is called as if alone, but only where there is a resource."""
+    traits = origins.traits
     if not traits.pair:
         return []
     lost, unlisted = traits.pair.losses.intersect(callable_), set(traits.unlisted_contigs)
@@ -85,7 +82,7 @@ def _gaps(calls: pd.DataFrame, traits: SampleTraits, callable_: Intervals, thin:
         {name: spans for name, spans in thin.spans.items() if traits.has_resource and name not in unlisted}
     )
     return [
-        Gap("thin_normal", alone, _kept(calls, calls["by_tumor"])),
+        Gap("thin_normal", alone, origins.kept_as_somatic(under_thin_normal=True)),
         Gap("thin_normal", thin.subtract(alone), 0),
         Gap("normal_loss", lost, 0),
     ]
@@ -103,11 +100,13 @@ def classify(
     drivers, rule = Drivers(forced, reference), CandidateRule(**evidence.scan["candidate_rule"])
 
     quality = Quality(evidence, bundle, callable_.size, settings.self_calibration)
-    scored = score_candidates(evidence, quality, drivers, panels, min_qual)
-    scored = with_unseen_sites(scored, forced, panels)
-    calls = settle_pieces(scored, evidence.read("parts"), panels, PLATFORM_LIMITS[evidence.platform].piece_share)
-    origins, traits = decide_origin(calls, evidence, panels, settings, callable_.size)
-    calls = calls.assign(**origins)
+    scored, real = score_candidates(evidence, quality, drivers, panels, min_qual)
+    origins = decide_origin(real, evidence, panels, settings, callable_.size)
+    del real
+    traits, own_reads, genotype_only = origins.traits, scored.own_reads, evidence.scan["genotype_only"]
+    calls, rejected = set_aside(scored, origins, evidence, min_qual)
+    del scored
+    calls = calls.assign(**flag_in_normal(calls))
     calls = calls.assign(**flag_clusters(calls))
     calls = calls.assign(**rescues(calls))
     calls = calls.assign(filters=calls["filters"] & ~calls["rescued"])
@@ -116,27 +115,29 @@ def classify(
     tumor = traits.profile.purity, traits.profile.segments, traits.profile.sex
     bins, detection = evidence.read("bins"), Detection.of(quality, evidence.platform, rule, min_qual)
     thin = thin_normal(evidence, bins, callable_)
-    gaps, skipped = _gaps(calls, traits, callable_, thin), evidence.scan.get("skipped_contigs", {})
-    sample = Sample(detection, reference.lengths, *tumor, _kept(calls), gaps, skipped, evidence.intervals("too_deep"))
+    gaps, skipped = _gaps(origins, callable_, thin), evidence.scan.get("skipped_contigs", {})
+    sample = Sample(
+        detection, reference.lengths, *tumor, origins.kept_as_somatic(), gaps, skipped, evidence.intervals("too_deep")
+    )
     depths = evidence.read("depths") if evidence.has("depths") else bins
-    counted = count_hotspots(drivers.hotspots, scored, calls)
+    counted = count_hotspots(drivers.hotspots, own_reads, calls)
     power = detection_power(sample, depths, callable_, targets, counted, context, evidence.target_rows())
     hotspots = with_status(power.hotspots, targets, rule.min_depth)
 
     calls = DECISIONS.of(_as_given(calls, forced))
-    records = _records(calls, evidence.scan["genotype_only"])
+    records, tallies = _records(calls, genotype_only), rejected.tallies + tally(calls, genotype_only, min_qual)
+    passed = calls.iloc[records[calls["filters"].to_numpy()[records] == 0]]
     facts = {
         **summary.provenance(evidence, bundle, settings, min_qual),
         **summary.of_sample(evidence, traits, bins, targets.size, callable_.size),
-        **summary.of_calls(calls, records, evidence, callable_.size),
+        **summary.of_calls(passed, tallies, evidence, callable_.size),
         "hotspots": hotspots["status"].value_counts().to_dict(),
         **quality.account(),
         "power": power.summary,
     }
-    demoted = (calls["qual"] < min_qual) & (calls["uncalibrated_qual"] >= np.float32(min_qual))
-    facts["calibration"]["calls_demoted"] = int(demoted.sum())
+    facts["calibration"]["calls_demoted"] = tallies["demoted"]
     coverage = Coverage.of(evidence, reference, targets, callable_, thin)
-    facts["qc"] = quality_control(facts, evidence, calls, traits, coverage)
+    facts["qc"] = quality_control(facts, evidence, passed, tallies, traits, coverage)
     assessed = callable_.size - sum(gap.where.size for gap in gaps if not gap.kept)
-    facts |= burden(calls[calls["filters"] == 0], assessed, evidence.scan["genotype_only"], facts["qc"]["state"])
-    return Decisions(calls, records, hotspots, traits.profile, power, facts)
+    facts |= burden(passed, assessed, genotype_only, facts["qc"]["state"])
+    return Decisions(calls, records, rejected, hotspots, traits.profile, power, facts)

@@ -34,13 +34,13 @@ def _overlapping(hotspots: pd.DataFrame, records: pd.DataFrame) -> dict[int, pd.
     return found
 
 
-def count_hotspots(listed: pd.DataFrame, scored: pd.DataFrame, calls: pd.DataFrame) -> pd.DataFrame:
+def count_hotspots(listed: pd.DataFrame, own_reads: pd.Series, calls: pd.DataFrame) -> pd.DataFrame:
     """The hotspots with their own reads, their filters, and the `record` that stands for them or in their place.
 
-    `scored` is `calls` before any site to genotype was given the reads of a longer allele.
+    `own_reads` is `alt_count` of the drivers and forced sites, before any was given the reads of a longer allele.
     """
-    rows = (scored["forced"] | scored["driver"].notna()).to_numpy()
-    own = calls[rows].assign(alt_count=scored["alt_count"][rows]).astype({"chrom": "str"})
+    own = calls.loc[own_reads.index].assign(alt_count=own_reads).astype({"chrom": "str"})
+    own = own[own["forced"] | own["driver"].notna()]
     drivers = own[own["candidate"] & own["driver"].notna()].sort_values(["filters", "qual"], ascending=[True, False])
     unlisted = drivers[drivers[ALLELE].merge(listed, "left")["name"].isna().to_numpy()]
     table = listed.merge(own[[*ALLELE, *_COUNTED]], "left").assign(record="")

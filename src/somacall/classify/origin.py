@@ -11,9 +11,10 @@ from somacall.classify import thresholds as limit
 from somacall.classify.filters import Failure, flagged
 from somacall.classify.pairing import checked_pair, hidden_from_normal, without_doubtful_normal
 from somacall.classify.panels import Panels
+from somacall.classify.power import kept_as_somatic
 from somacall.classify.segmenting import stored_segmentation
 from somacall.classify.settings import ClassifySettings
-from somacall.classify.tables import FLAGS, ORIGINS
+from somacall.classify.tables import ORIGINS, SCORED, WHOLES
 from somacall.errors import InputError
 from somacall.formats.vcf import ALLELE
 from somacall.scan.candidates import plainly_in_normal
@@ -51,7 +52,7 @@ class SampleTraits:
     unlisted_contigs: list[str]  # those that it leaves out
 
 
-def _real_alleles(calls: pd.DataFrame) -> pd.DataFrame:
+def real_alleles(calls: pd.DataFrame) -> pd.DataFrame:
     """As `verdict` takes them: depth is that of the fragments that could have shown the allele, and a frequency of
     -1 marks one that is listed without any."""
     real = calls.loc[calls["filters"] == 0, [*_FOR_VERDICT, "in_panel", "in_population", "driver"]]
@@ -62,9 +63,9 @@ def _real_alleles(calls: pd.DataFrame) -> pd.DataFrame:
     return real.rename(columns={"spanning": "depth", "normal_spanning": "normal_depth"})
 
 
-def _beyond_tumor_in_normal(calls: pd.DataFrame, state: pd.Series) -> np.ndarray:
-    """Which alleles have more of the normal than errors explain, with as much tumor as the other calls show there."""
-    rows, beyond = np.flatnonzero(state.isin(["somatic", "undecided"])), np.zeros(len(calls), bool)
+def flag_in_normal(calls: pd.DataFrame) -> pd.DataFrame:
+    """FLAGS, for alleles with more of the normal than errors explain, and than the other calls show tumor there."""
+    rows, beyond = np.flatnonzero(calls["state"].isin(["somatic", "undecided"])), np.zeros(len(calls), bool)
     kept = calls[["alt_count", "depth", "normal_alt", "normal_depth", "normal_error"]].iloc[rows]
     shown, depth, error = (kept[name].to_numpy() for name in ("normal_alt", "normal_depth", "normal_error"))
     fraction = (kept["alt_count"] / kept["depth"]).to_numpy()
@@ -74,7 +75,7 @@ def _beyond_tumor_in_normal(calls: pd.DataFrame, state: pd.Series) -> np.ndarray
         allowed = (fraction * (1.5 * by_others + limit.OWN_TUMOR_IN_NORMAL) + 3 * error).clip(max=1)
         plain = (shown >= np.maximum(limit.IN_NORMAL_FRACTION * depth, 1)) & (shown <= depth)
         beyond[rows] |= plain & (bdtrc(np.maximum(shown - 1, 0), depth, allowed) < limit.IN_NORMAL_P)
-    return beyond
+    return flagged(calls, [Failure("NormalArtifact", beyond, "more of the normal than other calls have")])
 
 
 def _failures(
@@ -93,7 +94,6 @@ def _failures(
         ("Germline", "by the posterior"): by_posterior & by_tumor,
         ("Germline", "by the normal"): (by_posterior & ~by_tumor) | plain,
         ("NormalArtifact", "by the posterior"): (state == "artifact").to_numpy(),
-        ("NormalArtifact", "more of the normal than other calls have"): _beyond_tumor_in_normal(calls, state),
         **{("ThinNormal", reason): rows & ~(by_posterior | plain | in_population) for reason, rows in in_doubt.items()},
     }
     return [Failure(name, rows & candidate, reason) for (name, reason), rows in failures.items()]
@@ -107,18 +107,47 @@ def _unlisted_contigs(evidence: Evidence, panels: Panels) -> list[str]:
     return panels.unlisted_contigs if panels else []
 
 
+@dataclass(frozen=True)
+class Origins:
+    table: (
+        pd.DataFrame
+    )  # of the real alleles, in order: the posterior's columns, and whether a lost haplotype hides one
+    traits: SampleTraits
+    panels: Panels
+
+    def added_to(self, calls: pd.DataFrame) -> pd.DataFrame:
+        """Any of the rows, in order, with ORIGINS and the FLAGS that follow from them."""
+        traits, in_doubt = self.traits, {}
+        own = self.table.loc[calls.index.min() : calls.index.max()] if len(calls) else self.table[:0]
+        by_tumor = np.full(len(calls), True)  # where the tumor's evidence and the resources decide
+        if traits.pair:
+            by_tumor, hidden = (
+                own[name].reindex(calls.index, fill_value=False).to_numpy() for name in ("thin_normal", "hidden")
+            )
+            no_resource = calls["chrom"].isin(traits.unlisted_contigs).to_numpy() | (not traits.has_resource)
+            in_doubt[f"under {THIN_NORMAL} fragments"] = (
+                by_tumor & no_resource & (calls["normal_spanning"] < THIN_NORMAL)
+            )
+            in_doubt["the normal has lost a haplotype"] = hidden & (traits.pair.state != DIFFERENT)
+        origins = own.reindex(calls.index, columns=list(ORIGINS.columns)).assign(by_tumor=by_tumor)
+        flags = flagged(calls, _failures(calls, origins["state"], by_tumor, self.panels, in_doubt))
+        return (SCORED + WHOLES + ORIGINS).of(calls.assign(**origins, **flags))
+
+    def kept_as_somatic(self, under_thin_normal: bool = False) -> float:
+        return kept_as_somatic(self.table[self.table["thin_normal"]] if under_thin_normal else self.table)
+
+
 def decide_origin(
-    calls: pd.DataFrame, evidence: Evidence, panels: Panels, settings: ClassifySettings, callable_bases: int
-) -> tuple[pd.DataFrame, SampleTraits]:
-    """ORIGINS with the FLAGS that follow from them, and what was learned of the sample on the way."""
-    real = _real_alleles(calls)
+    real: pd.DataFrame, evidence: Evidence, panels: Panels, settings: ClassifySettings, callable_bases: int
+) -> Origins:
+    """From `real_alleles` of the whole sample."""
     sites = evidence.read("sites")
     pa.default_memory_pool().release_unused()  # half a gigabyte, on a genome
-    bins, pair, hidden = evidence.read("bins"), None, np.zeros(len(calls), bool)
+    bins, pair, hidden = evidence.read("bins"), None, np.zeros(len(real), bool)
     if evidence.paired:
         pair = checked_pair(evidence, sites, bins, real, settings.allow_mismatch)
-        hidden[real.index] = hidden_from_normal(real, pair)
-        real = real.assign(**{name: real[name] * ~hidden[real.index] for name in ("normal_alt", "normal_depth")})
+        hidden = hidden_from_normal(real, pair)
+        real = real.assign(**{name: real[name] * ~hidden for name in ("normal_alt", "normal_depth")})
         sites, bins = without_doubtful_normal(sites, "pos", pair), without_doubtful_normal(bins, "start", pair)
     if settings.segmentation:
         segmentation = stored_segmentation(settings.segmentation, evidence, settings.sex)
@@ -135,15 +164,7 @@ def decide_origin(
         paired=evidence.paired,
         threads=evidence.threads,
     )
-    origins = origin.table.reindex(calls.index, columns=[name for name in ORIGINS.columns if name != "by_tumor"])
-    by_tumor = np.full(len(calls), not evidence.paired)  # where the tumor's evidence and the resources decide
-    in_doubt, has_resource = {}, bool(evidence.scan["files"]["germline_resource"] or panels)
+    has_resource = bool(evidence.scan["files"]["germline_resource"] or panels)
     unlisted = _unlisted_contigs(evidence, panels)
-    if pair:
-        by_tumor[real.index] = origin.table["thin_normal"]
-        no_resource = calls["chrom"].isin(unlisted).to_numpy() | (not has_resource)
-        in_doubt[f"under {THIN_NORMAL} fragments"] = by_tumor & no_resource & (calls["normal_spanning"] < THIN_NORMAL)
-        in_doubt["the normal has lost a haplotype"] = hidden & (pair.state != DIFFERENT)
-    flags = flagged(calls, _failures(calls, origins["state"], by_tumor, panels, in_doubt))
     traits = SampleTraits(profile, contamination, origin.tumor_in_normal, pair, has_resource, unlisted)
-    return (ORIGINS + FLAGS).of(origins.assign(by_tumor=by_tumor, **flags)), traits
+    return Origins(origin.table.assign(hidden=hidden), traits, panels)

@@ -17,8 +17,6 @@ from somacall.processes import in_parts
 from somacall.store.evidence import Evidence
 from somacall.verdict.plots import write_profile
 
-_RECORDS_PER_CHUNK = 30_000
-
 
 def _header(evidence: Evidence, facts: dict[str, Any], annotated: bool) -> list[str]:
     samples = evidence.scan["samples"]
@@ -36,15 +34,16 @@ def _header(evidence: Evidence, facts: dict[str, Any], annotated: bool) -> list[
 
 
 def write_vcf(path: Path, decisions: Decisions, evidence: Evidence, names: pd.DataFrame | None = None) -> None:
-    calls, rows, annotated = decisions.calls, decisions.records, names is not None
+    calls, annotated = decisions.calls, names is not None
+    records = calls.iloc[decisions.records]
 
     def part(number: int) -> bytes:
-        chunk = calls.iloc[rows[number * _RECORDS_PER_CHUNK : (number + 1) * _RECORDS_PER_CHUNK]]
+        chunk = decisions.rejected.stretch(number, records)
         wholes = {row: record_name(calls.loc[whole]) for row, whole in chunk["part_of"].dropna().items()}
         chunk = chunk.assign(whole=pd.Series(wholes, dtype="str"))
         return pack_lines(fields.records(chunk.join(names) if annotated else chunk, evidence.paired, annotated))
 
-    parts = in_parts(part, -(-len(rows) // _RECORDS_PER_CHUNK), evidence.threads, f"Writing {path.name}")
+    parts = in_parts(part, len(decisions.rejected), evidence.threads, f"Writing {path.name}")
     write_packed_vcf(path, _header(evidence, decisions.summary, annotated), parts)
 
 

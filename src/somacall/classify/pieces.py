@@ -1,5 +1,7 @@
 """Rows that are only a piece of a whole allele, and sites to genotype that no read comes near."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
@@ -7,13 +9,14 @@ from somacall.classify.filters import Failure, flagged, unflagged
 from somacall.classify.panels import Panels
 from somacall.classify.tables import SCORED, WHOLES
 from somacall.formats.alleles import changed_spans
+from somacall.formats.intervals import rows_by_contig
 from somacall.formats.vcf import ALLELE
 
 _PART = ["chrom", "part_pos", "part_ref", "part_alt"]
 
 
-def with_unseen_sites(calls: pd.DataFrame, forced: pd.DataFrame, panels: Panels) -> pd.DataFrame:
-    """SCORED, with a row for every site to genotype."""
+def with_unseen_sites(calls: pd.DataFrame, forced: pd.DataFrame, panels: Panels, first_row: int) -> pd.DataFrame:
+    """SCORED, with a row for every site to genotype. The new ones are numbered from `first_row`."""
     wanted = forced.loc[forced["genotype"], ALLELE].astype({"chrom": calls["chrom"].dtype})
     wanted = wanted.merge(calls.loc[calls["genotype"], ALLELE], how="left", indicator=True)
     unseen = wanted.loc[wanted["_merge"] == "left_only", ALLELE].reset_index(drop=True)
@@ -25,13 +28,28 @@ def with_unseen_sites(calls: pd.DataFrame, forced: pd.DataFrame, panels: Panels)
     known["strand_phred"] = 0.0  # INFO is never empty
     flags = flagged(unflagged(unseen.index), [Failure("RefCall", np.ones(len(unseen), bool), "no read is near")])
     added = pd.DataFrame(nothing | known | dict(flags)).reindex(columns=calls.columns).astype(calls.dtypes)
-    return SCORED.of(pd.concat([calls, added], ignore_index=True))
+    return SCORED.of(pd.concat([calls, added.set_axis(added.index + first_row)]))
+
+
+def near_parts(parts: pd.DataFrame) -> Callable[[pd.DataFrame], np.ndarray]:
+    """Tells the rows that `settle_pieces` needs: those that begin where a whole allele or one of its changes does."""
+    places = {
+        contig: np.unique(parts[["pos", "part_pos"]].to_numpy()[rows])
+        for contig, rows in rows_by_contig(parts["chrom"], len(parts)).items()
+    }
+
+    def near(calls: pd.DataFrame) -> np.ndarray:
+        found = np.zeros(len(calls), bool)
+        for contig, rows in rows_by_contig(calls["chrom"], len(calls)).items():
+            found[rows] = np.isin(calls["pos"].to_numpy()[rows], places.get(contig, ()))
+        return found
+
+    return near
 
 
 def _holders(calls: pd.DataFrame, parts: pd.DataFrame) -> pd.DataFrame:
     """The rows `piece` and `whole` of every two alleles where all changes of the one are among the other's."""
-    near = calls.loc[calls["pos"].isin(parts["pos"]) | calls["pos"].isin(parts["part_pos"]), ALLELE]
-    near = near.astype({"chrom": "str"}).reset_index(names="row")
+    near = calls[ALLELE].astype({"chrom": "str"}).reset_index(names="row")
     of_wholes = near.merge(parts)[["row", *_PART]]
     simple = near[~near["row"].isin(of_wholes["row"])].set_axis(["row", *_PART], axis=1)
     of_any = pd.concat([of_wholes, simple]).rename(columns={"row": "piece"})

@@ -1,24 +1,41 @@
 """Is each allele real? Its QUAL, and the hard filters."""
 
-from collections.abc import Iterator
-from itertools import chain
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from somacall.classify.clusters import suspicions
 from somacall.classify.drivers import Drivers
 from somacall.classify.filters import Failure, flagged, hard_filters, unflagged
+from somacall.classify.origin import real_alleles
 from somacall.classify.panels import Panels
+from somacall.classify.pieces import near_parts, settle_pieces, with_unseen_sites
 from somacall.classify.quality import Quality
 from somacall.classify.tables import SCORED
+from somacall.classify.thresholds import PLATFORM_LIMITS
 from somacall.evidence.loci import CandidateRule
 from somacall.formats.population import listed_in_population
+from somacall.formats.spill import Packed, Spill, pack
 from somacall.formats.text import to_arrow
 from somacall.presets import PLATFORMS
 from somacall.store.evidence import Evidence
+
+
+@dataclass(frozen=True)
+class Scored:
+    """SCORED, with the rows numbered through the genome. A genome's table does not fit in memory."""
+
+    held: pd.DataFrame  # with WHOLES: drivers, forced sites, and the rows that `settle_pieces` changed
+    own_reads: pd.Series  # their alt_count before a site to genotype was given the reads of a longer allele
+    parts: Spill
+    starts: list[int]  # each part's first row
+
+    def part(self, number: int) -> pd.DataFrame:
+        """Less the rows that are held."""
+        part = self.parts[number]
+        return part.set_axis(part.index + self.starts[number]).drop(self.held.index, errors="ignore")
 
 
 def _listings(table: pd.DataFrame, panels: Panels) -> dict[str, Any]:
@@ -33,14 +50,16 @@ def _listings(table: pd.DataFrame, panels: Panels) -> dict[str, Any]:
 
 def score_candidates(
     evidence: Evidence, quality: Quality, drivers: Drivers, panels: Panels, min_qual: float
-) -> pd.DataFrame:
-    """SCORED. These steps need all the features, so they run a part at a time."""
+) -> tuple[Scored, pd.DataFrame]:
+    """All the rows, and `real_alleles` of them. These steps need all the features, so they run a part at a time."""
+    changes = evidence.read("parts")
+    near = near_parts(changes)
     contigs, rule = (
         pd.CategoricalDtype(list(evidence.scan["contigs"])),
         CandidateRule(**evidence.scan["candidate_rule"]),
     )
 
-    def scored(chunk: pa.Table) -> pd.DataFrame:
+    def score(chunk: pa.Table) -> tuple[Packed, int, pd.DataFrame, pd.DataFrame]:
         table = quality.errors.table(chunk)
         table = table.assign(**drivers.match(table, rule))
         table, candidate = table.assign(**quality.of(table)), table["candidate"].to_numpy()
@@ -56,24 +75,33 @@ def score_candidates(
             **_listings(table, panels),
             "chrom": table["chrom"].astype(contigs),
         }
-        return SCORED.of(table.assign(**columns))
+        table = SCORED.of(table.assign(**columns)).reset_index(drop=True)
+        return pack(table), len(table), table[_asked_for(table) | near(table)], real_alleles(table)
 
-    return SCORED.of(_joined(evidence.map(scored, "candidates"), evidence.size("candidates")))
+    parts, starts, held, real = Spill(), [0], list[pd.DataFrame](), list[pd.DataFrame]()
+    for part, size, *chosen in evidence.map(score, "candidates", step="Scoring"):
+        for tables, table in zip((held, real), chosen, strict=True):
+            tables.append(table.set_axis(table.index + starts[-1]))
+        if size:
+            parts.append(part)
+            starts.append(starts[-1] + size)
+    before = with_unseen_sites(_joined(held), evidence.read("forced"), panels, starts[-1])
+    after = settle_pieces(before, changes, panels, PLATFORM_LIMITS[evidence.platform].piece_share)
+    changed = (after[["filters", "in_panel"]] != before[["filters", "in_panel"]]).any(axis=1)
+    after = after[_asked_for(before) | changed | after.index.isin(after["part_of"].dropna())]
+    scored = Scored(after, before["alt_count"][after.index], parts, starts)
+    del before
+    real = [table.drop(after.index, errors="ignore") for table in real]
+    return scored, _joined([*real, real_alleles(after)]).sort_index()
 
 
-def _joined(parts: Iterator[pd.DataFrame], size: int) -> pd.DataFrame:
-    """Numbers go straight to their place, so that a genome's table is never held twice."""
-    first, at = next(parts), 0
-    numbers = {name: np.zeros(size, kind) for name, kind in first.dtypes.items() if isinstance(kind, np.dtype)}
-    others: dict[str, list[pd.Series]] = {name: [] for name in first if name not in numbers}
-    for part in chain([first], parts):
-        for name, column in numbers.items():
-            if (values := part[name].to_numpy()).any():  # untouched zeros, as of a missing normal, take no memory
-                column[at : at + len(part)] = values
-        for name, pieces in others.items():
-            pieces.append(part[name])
-        at += len(part)
-    columns = {name: pd.concat(pieces, ignore_index=True) for name, pieces in others.items()}
-    # Taking rows from text in many pieces would join it anew each time.
-    text = {name: pd.array(to_arrow(column), dtype="str") for name, column in columns.items() if column.dtype == "str"}
-    return pd.DataFrame(columns | text | {name: column[:at] for name, column in numbers.items()}, copy=False)
+def _asked_for(table: pd.DataFrame) -> pd.Series:
+    return table["forced"] | table["genotype"] | table["driver"].notna()
+
+
+def _joined(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    """Empties the list. Taking rows from text in many pieces would join it anew each time, so it is joined here."""
+    table = pd.concat(tables)
+    tables.clear()
+    text = (name for name, kind in table.dtypes.items() if kind == "str")
+    return table.assign(**{name: pd.array(to_arrow(table[name]), dtype="str") for name in text})

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from somacall import __version__
-from somacall.classify.filters import BIT, NOT_SOMATIC
+from somacall.classify.filters import BIT
 from somacall.classify.origin import SampleTraits
 from somacall.classify.settings import ClassifySettings
+from somacall.classify.tallies import Tallies
 from somacall.classify.thresholds import INHERITED_FRAGMENTS
 from somacall.evidence.layout import MAX_INDEL
 from somacall.models.bundle import Bundle
@@ -104,22 +105,13 @@ def _beyond_limit(oversized: pd.DataFrame) -> dict[str, Any]:
     }
 
 
-def _listed_share(calls: pd.DataFrame) -> float | None:
+def _listed_share(tallies: Tallies) -> float | None:
     """Of the real SNVs that look heterozygous, the share that any resource lists."""
-    fraction = calls["alt_count"] / calls["depth"]
-    real = (
-        (calls["filters"] & ~(NOT_SOMATIC | BIT["VariantCluster"]) == 0)
-        & (calls["substitution"] < 6)
-        & (calls["end"] - calls["start"] == 1)
-    )
-    heterozygous = real & fraction.between(0.4, 0.6)
-    listed = calls["listed"] | calls["in_panel"]
-    return round(float(listed[heterozygous].mean()), 4) if heterozygous.sum() >= _FEWEST_HETEROZYGOUS else None
+    count = tallies["heterozygous"]
+    return round(tallies["listed_heterozygous"] / count, 4) if count >= _FEWEST_HETEROZYGOUS else None
 
 
-def of_calls(calls: pd.DataFrame, rows: np.ndarray, evidence: Evidence, callable_bases: int) -> dict[str, Any]:
-    failed = calls["filters"].to_numpy()[rows]
-    passed = calls.iloc[rows[failed == 0]]
+def of_calls(passed: pd.DataFrame, tallies: Tallies, evidence: Evidence, callable_bases: int) -> dict[str, Any]:
     ref, alt = passed["ref"].str.len(), passed["alt"].str.len()
     snv, undecided = passed[(ref == 1) & (alt == 1)], int((passed["state"] == "undecided").sum())
     channels = (16 * snv["substitution"] + 4 * snv["base_before"] + snv["base_after"]).astype(int)
@@ -130,13 +122,12 @@ def of_calls(calls: pd.DataFrame, rows: np.ndarray, evidence: Evidence, callable
             "pass": len(passed), "snv": len(snv), "multi_base": int(((ref == alt) & (ref > 1)).sum()),
             "indel": int((ref != alt).sum()), "undecided": undecided, "rescued": int((passed["rescued"] > 0).sum()),
         },
-        # Each record counts under the first filter that it fails.
         "funnel": {
             "screened_out": evidence.screened_out,
-            **{name: int((failed & (2 * bit - 1) == bit).sum()) for name, bit in BIT.items()},
+            **{name: tallies[name] for name in BIT},
             "PASS": len(passed),
         },
-        "listed_heterozygous": _listed_share(calls),
+        "listed_heterozygous": _listed_share(tallies),
         "beyond_limit": _beyond_limit(evidence.read("oversized")),
         "spectrum": dict(zip(CHANNELS, np.bincount(channels, minlength=len(CHANNELS)), strict=True)),
         "allele_fractions": fractions,

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from somacall.errors import InputError
-from somacall.formats.spill import Spill
+from somacall.formats.spill import Spill, pack
 from somacall.formats.vcf import ALLELE, numbers, read_blocks, read_header
 
 # What stands in for a missing QUAL: the scores of Mutect2, Strelka2, Strelka, SomaticSniper and VarScan.
@@ -71,7 +71,7 @@ class Callset:
             rows.index, count = rows.index + count, count + len(rows)
             if parts and not hold_filtered:
                 held = rows["passed"] | ~rows["chrom"].duplicated()
-                set_aside.append(rows[~held])
+                set_aside.append(pack(rows[~held]))
                 rows = rows[held]
             parts.append(rows)
         if parts and score and not found:

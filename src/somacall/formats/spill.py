@@ -5,9 +5,21 @@ import pickle
 import tempfile
 import weakref
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import pandas as pd
 import pyarrow as pa
+
+
+class Packed(NamedTuple):
+    data: bytes
+    size: int  # unpacked
+
+
+def pack(table: pd.DataFrame) -> Packed:
+    """Apart from `append`, so that a worker can do it."""
+    plain = pickle.dumps(table, pickle.HIGHEST_PROTOCOL)
+    return Packed(pa.compress(plain, "lz4", asbytes=True), len(plain))
 
 
 class Spill:
@@ -18,11 +30,9 @@ class Spill:
         self._places: list[tuple[int, int, int]] = []
         weakref.finalize(self, self._file.close)
 
-    def append(self, table: pd.DataFrame) -> None:
-        plain = pickle.dumps(table, pickle.HIGHEST_PROTOCOL)
-        packed = pa.compress(plain, "lz4")
-        self._places.append((self._file.tell(), len(packed), len(plain)))
-        self._file.write(packed)
+    def append(self, table: Packed) -> None:
+        self._places.append((self._file.tell(), len(table.data), table.size))
+        self._file.write(table.data)
         self._file.flush()
 
     def __len__(self) -> int:

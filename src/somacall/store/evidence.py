@@ -150,7 +150,9 @@ class Evidence:
         """At least the table's number of rows, and exactly that unless it is migrated."""
         return sum(metadata.num_rows for metadata in self._files(name).values()) + len(self._first_part(name))
 
-    def map(self, work: Callable[[pa.Table], T], name: str, columns: Sequence[str] | None = None) -> Iterator[T]:
+    def map(
+        self, work: Callable[[pa.Table], T], name: str, columns: Sequence[str] | None = None, step: str = ""
+    ) -> Iterator[T]:
         """`work` on a table's parts of bounded size, on all threads. There is always a first part, perhaps empty."""
         files, first, wanted = self._files(name), self._first_part(name), columns or SCHEMAS[name].names
         groups = [(path, group) for path, metadata in files.items() for group in range(metadata.num_row_groups)]
@@ -163,7 +165,7 @@ class Evidence:
                 chunk = file.read_row_group(group, None if self._version1 else wanted, use_threads=False)
             return work(self._version1.migrated(name, chunk).select(wanted) if self._version1 else chunk)
 
-        return in_parts(job, len(groups) + 1, self.threads, f"{self.sample}'s {name}")
+        return in_parts(job, len(groups) + 1, self.threads, f"{step or 'Reading'} {self.sample}'s {name}")
 
     def select(self, name: str, rows: Callable[[pa.Table], Any], columns: Sequence[str] | None = None) -> pa.Table:
         """The rows of a table for which `rows` is true."""

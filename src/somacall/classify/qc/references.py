@@ -8,15 +8,14 @@ import pandas as pd
 from somacall.classify import thresholds as limit
 from somacall.classify.coverage import Coverage
 from somacall.classify.qc.findings import Findings, graded, named
+from somacall.classify.tallies import Tallies
 from somacall.formats.contigs import plain_name
 
 
-def fasta(calls: pd.DataFrame, coverage: Coverage, name: str) -> Findings:
+def fasta(tallies: Tallies, coverage: Coverage, name: str) -> Findings:
     """A person is homozygous for another base at one in two thousand, and at a few percent of an HLA exon."""
-    fixed = calls["candidate"] & (calls["alt_count"] >= limit.HOMOZYGOUS * calls["depth"]) & ~calls["listed"]
-    spans = (calls["end"] - calls["start"])[fixed].clip(1, limit.LONGEST_DIFFERENCE)
     bases = coverage.contigs["callable"]
-    changed = spans.groupby(calls["chrom"][fixed], observed=True).sum().reindex(bases.index, fill_value=0)
+    changed = pd.Series([tallies["homozygous", contig] for contig in bases.index], bases.index, np.int64)
     share = changed / bases
     wrong = np.logical_or.reduce([(share >= part) & (changed >= count) for part, count in limit.OTHER_FASTA])
     where = named([f"{contig} ({value:.1%})" for contig, value in share[wrong].items()])

@@ -8,6 +8,7 @@ from somacall.classify.coverage import Coverage
 from somacall.classify.origin import SampleTraits
 from somacall.classify.qc import damage, reads, references, samples
 from somacall.classify.qc.findings import STATES, Findings, graded
+from somacall.classify.tallies import Tallies
 from somacall.store.evidence import Evidence
 
 _MOST_NAMED = 3
@@ -29,11 +30,13 @@ def _too_long(beyond: dict[str, Any]) -> str:
     return f"the reads show changes that are too long to call, at {', '.join(named)}{more}"
 
 
-def _of_reads(summary: dict[str, Any], calls: pd.DataFrame, traits: SampleTraits, coverage: Coverage) -> Findings:
-    passed, platform = calls[calls["filters"] == 0], summary["settings"]["platform"]
+def _of_reads(
+    summary: dict[str, Any], passed: pd.DataFrame, tallies: Tallies, traits: SampleTraits, coverage: Coverage
+) -> Findings:
+    platform = summary["settings"]["platform"]
     yield from reads.depths(summary)
     yield from reads.breadth(coverage, summary)
-    other_fasta = list(references.fasta(calls, coverage, summary["files"]["fasta"]))
+    other_fasta = list(references.fasta(tallies, coverage, summary["files"]["fasta"]))
     if any(finding["state"] == "fail" for finding in other_fasta):  # its differences pass for SNPs that all agree on
         for check in ["identity"] * bool(traits.pair) + ["contamination"]:
             yield from graded(True, False, f"{check} could not be checked against this FASTA")
@@ -49,13 +52,18 @@ def _of_reads(summary: dict[str, Any], calls: pd.DataFrame, traits: SampleTraits
 
 
 def quality_control(
-    summary: dict[str, Any], evidence: Evidence, calls: pd.DataFrame, traits: SampleTraits, coverage: Coverage
+    summary: dict[str, Any],
+    evidence: Evidence,
+    passed: pd.DataFrame,
+    tallies: Tallies,
+    traits: SampleTraits,
+    coverage: Coverage,
 ) -> dict[str, Any]:
     """The state, and the reason of each check that did not pass, failures first."""
     scan = evidence.scan
     found = list(scan.get("findings", ()))
     if summary["callable_bases"]:
-        found += _of_reads(summary, calls, traits, coverage)
+        found += _of_reads(summary, passed, tallies, traits, coverage)
     else:
         cause = reads.why_nothing(summary["reads"], summary["settings"]["min_mapq"])
         found += graded(True, True, f"nothing was assessed: {cause}")
