@@ -95,7 +95,7 @@ def test_a_52_base_deletion_is_called_and_a_longer_one_than_the_limit_is_counted
     result = call(genome, reads + [genome.read(3930 + n, 840, [huge]) for n in range(8)])
     assert result.passed == [genome.left_aligned(deletion)]
     assert [allele["length"] for allele in result.summary["beyond_limit"]["alleles"]] == [-700]
-    assert "700 bases lost, 8 fragments" in result.summary["qc"]["findings"][-1]["reason"]
+    assert "700 bases lost, 8 molecules" in result.summary["qc"]["findings"][-1]["reason"]
 
 
 def test_mates_count_once_and_not_at_all_if_they_disagree(genome, call):

@@ -75,7 +75,7 @@ def test_a_call_is_explained_with_the_runs_own_numbers(sample, ask):
     assert f"QUAL {record.qual:g}" in said.answer
     long = "The sample's QC is warn: the reads show changes that are too long to call, at "
     long += (
-        f"chr1:{sample.genome.left_aligned(sample.genome.deletion(LONG, 600))[0] + 1} (600 bases lost, 6 fragments)."
+        f"chr1:{sample.genome.left_aligned(sample.genome.deletion(LONG, 600))[0] + 1} (600 bases lost, 6 molecules)."
     )
     assert {f"The sample's QC is fail: the median depth is {sample.calls.summary['depth']}.", long} <= set(said.notes)
     assert len(said.notes) == len(sample.calls.summary["qc"]["findings"])

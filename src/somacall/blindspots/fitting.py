@@ -19,8 +19,8 @@ from somacall.blindspots.plots import plot_held_out, plot_terms
 from somacall.comparison.callsets import Callset
 from somacall.comparison.labels import Rules, compare
 from somacall.errors import InputError
-from somacall.formats.alleles import kinds_of
 from somacall.formats.intervals import Intervals
+from somacall.formats.kinds import kinds_of
 from somacall.formats.outputs import staged, write_json
 from somacall.formats.vcf import ALLELE
 

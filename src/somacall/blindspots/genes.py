@@ -9,6 +9,7 @@ import pandas as pd
 from somacall.errors import InputError
 from somacall.formats.contigs import match_names
 from somacall.formats.intervals import read_bed, rows_by_contig
+from somacall.formats.kinds import kinds_of
 from somacall.formats.text import open_text
 from somacall.formats.vcf import VcfTable
 
@@ -43,7 +44,7 @@ def genes_by_place(path: Path, rows: pd.DataFrame) -> pd.Series:
     if bed.empty:
         raise InputError(path, "its intervals have no names", "Put the gene in the fourth column")
     bed = bed.set_axis(["chrom", "start", "end", "gene"], axis=1).astype({"start": int, "end": int})
-    place = rows["pos"].to_numpy() + (rows["ref"].str.len() != rows["alt"].str.len()).to_numpy()
+    place = rows["pos"].to_numpy() + kinds_of(rows)["indel"]
     groups = rows_by_contig(rows["chrom"], len(rows))
     if not (names := match_names(bed["chrom"].unique(), groups)) and len(rows):
         raise InputError(path, "none of its contigs has any of the variants", "Give the genes of this genome")

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from somacall.blindspots.context import READ_FEATURES, Context, Features
 from somacall.errors import InputError
-from somacall.formats.alleles import kinds_of
+from somacall.formats.kinds import kinds_of
 from somacall.formats.outputs import write_json
 from somacall.formats.reference import Reference
 

@@ -100,9 +100,8 @@ def classify(
     drivers, rule = Drivers(forced, reference), CandidateRule(**evidence.scan["candidate_rule"])
 
     quality = Quality(evidence, bundle, callable_.size, settings.self_calibration)
-    scored, real = score_candidates(evidence, quality, drivers, panels, min_qual)
-    origins = decide_origin(real, evidence, panels, settings, callable_.size)
-    del real
+    scored = score_candidates(evidence, quality, drivers, panels, min_qual)
+    origins = decide_origin(scored.real(), evidence, panels, settings, callable_.size)
     traits, own_reads, genotype_only = origins.traits, scored.own_reads, evidence.scan["genotype_only"]
     calls, rejected = set_aside(scored, origins, evidence, min_qual)
     del scored

@@ -6,6 +6,7 @@ import pandas as pd
 from somacall.classify import thresholds as limit
 from somacall.classify.filters import Failure, flagged
 from somacall.classify.tables import SUSPICIONS
+from somacall.formats.kinds import slips
 
 
 def suspicions(table: pd.DataFrame, long_reads: bool) -> pd.DataFrame:
@@ -20,13 +21,13 @@ def suspicions(table: pd.DataFrame, long_reads: bool) -> pd.DataFrame:
         "reads that differ all along": long_reads
         & (table["noise_z"] > limit.CLUSTER_NOISE_Z)
         & (table["alt_noise"] > limit.CLUSTER_NOISE),
-        "an indel in a repeat": (table["length"] != 0) & (table["repeat_copies"] >= limit.SLIPPAGE_FROM),
+        "an indel in a repeat": slips(table["length"], table["repeat_copies"]),
         "reads in the normal": table["normal_alt"] > np.maximum(1, limit.CLUSTER_IN_NORMAL * table["normal_depth"]),
         "low base quality": table["bq_z"] < limit.CLUSTER_BQ_Z,
         "one strand": (table["strand_phred"] > limit.CLUSTER_STRAND_PHRED) & (table["weak_strand"] < limit.WEAK_STRAND),
         "one pair orientation": table["pair_phred"] > limit.CLUSTER_PAIR_PHRED,
         "copies of few molecules": table["start_variety"] < limit.CLUSTER_STARTS,
-        "few fragments": table["alt_count"] < limit.CLUSTER_FRAGMENTS,
+        "few molecules": table["alt_count"] < limit.CLUSTER_FRAGMENTS,
     }
     first = np.select(list(signs.values()), range(len(signs)), -1)
     return SUSPICIONS.of({"cluster_sign": pd.Categorical.from_codes(first, list(signs))}, table.index)

@@ -178,7 +178,7 @@ INFO = (
         "HAP",
         "4",
         "Integer",
-        "Fragments with the allele and in all on its haplotype, then on the other",
+        "Molecules with the allele and in all on its haplotype, then on the other",
         lambda t: _where(t["hap_depth"] > 0, _join(",", *(_text(t[name]) for name in _HAPLOTYPES))),
     ),
     Field(
@@ -207,7 +207,7 @@ INFO = (
         "QD",
         "1",
         "Float",
-        "Phred-scaled odds of the allele over base errors, per fragment",
+        "Phred-scaled odds of the allele over base errors, per molecule",
         lambda t: _rounded(10 * np.sinh(t["error_lod"].clip(0)) / t["depth"].clip(1), 1),
     ),
     Field("FS", "1", "Float", "Fisher's test of strand bias, Phred-scaled", lambda t: _rounded(t["strand_phred"], 1)),
@@ -237,12 +237,12 @@ def _strands(sample: pd.DataFrame) -> pa.Array | str:
 
 FORMAT = (
     Field("GT", "1", "String", "Genotype", _genotypes),
-    Field("DP", "1", "Integer", "Fragments that cover the site", lambda t: _text(t["depth"])),
+    Field("DP", "1", "Integer", "Molecules that cover the site", lambda t: _text(t["depth"])),
     Field(
         "AD",
         "R",
         "Integer",
-        "Fragments with the reference and with the allele",
+        "Molecules with the reference and with the allele",
         lambda t: _join(",", _text(t["ref_count"]), _text(t["alt_count"])),
     ),
     Field("AF", "A", "Float", "The allele's share of DP", lambda t: _fraction(t["alt_count"], t["depth"])),

@@ -87,7 +87,7 @@ FILTERS = (
     ),
     Filter(
         "LowSeqEntropy",
-        "A short indel at a low fraction in sequence of low complexity",
+        "A short indel at a low VAF in sequence of low complexity",
         lambda t, _: [
             Check("entropy", t["entropy"], "under", limit.MIN_ENTROPY),
             Check("fraction", t["fraction"], "under", limit.ENTROPY_FRACTION),
@@ -100,7 +100,7 @@ FILTERS = (
         "The allele is about as common on both haplotypes, and not homozygous",
         lambda t, _: [
             Check("relative fraction on the other haplotype", t["stray"], "over", limit.OTHER_HAPLOTYPE_SHARE),
-            Check("fragments on the other haplotype", t["other_hap_alt"], "over", limit.OTHER_HAPLOTYPE_READS),
+            Check("molecules on the other haplotype", t["other_hap_alt"], "over", limit.OTHER_HAPLOTYPE_READS),
             Check("fraction", t["fraction"], "under", limit.MULTIHAP_FRACTION),
         ],
         _long_reads,

@@ -53,7 +53,7 @@ class SampleTraits:
 
 
 def real_alleles(calls: pd.DataFrame) -> pd.DataFrame:
-    """As `verdict` takes them: depth is that of the fragments that could have shown the allele, and a frequency of
+    """As `verdict` takes them: depth is that of the molecules that could have shown the allele, and a frequency of
     -1 marks one that is listed without any."""
     real = calls.loc[calls["filters"] == 0, [*_FOR_VERDICT, "in_panel", "in_population", "driver"]]
     frequency = real["population_af"].mask(real["in_population"] & real["population_af"].isna(), -1)
@@ -109,9 +109,7 @@ def _unlisted_contigs(evidence: Evidence, panels: Panels) -> list[str]:
 
 @dataclass(frozen=True)
 class Origins:
-    table: (
-        pd.DataFrame
-    )  # of the real alleles, in order: the posterior's columns, and whether a lost haplotype hides one
+    table: pd.DataFrame  # a row per real allele: the posterior's columns, and whether a lost haplotype hides it
     traits: SampleTraits
     panels: Panels
 
@@ -125,7 +123,7 @@ class Origins:
                 own[name].reindex(calls.index, fill_value=False).to_numpy() for name in ("thin_normal", "hidden")
             )
             no_resource = calls["chrom"].isin(traits.unlisted_contigs).to_numpy() | (not traits.has_resource)
-            in_doubt[f"under {THIN_NORMAL} fragments"] = (
+            in_doubt[f"under {THIN_NORMAL} molecules"] = (
                 by_tumor & no_resource & (calls["normal_spanning"] < THIN_NORMAL)
             )
             in_doubt["the normal has lost a haplotype"] = hidden & (traits.pair.state != DIFFERENT)

@@ -87,9 +87,9 @@ def settle_pieces(calls: pd.DataFrame, parts: pd.DataFrame, panels: Panels, piec
         changed |= {name: values.combine_first(calls[name]) for name, values in counts.items()}
 
     # A panel made of single changes lists an inherited allele by its parts.
-    by_parts = parts.assign(held=panels.hold(parts[_PART].set_axis(ALLELE, axis=1))).groupby(ALLELE)["held"].all()
-    joined = calls.loc[calls["pos"].isin(parts["pos"]), ALLELE].astype({"chrom": "str"})
-    held = joined.index[joined.join(by_parts, on=ALLELE)["held"].eq(True)]
+    listed = parts[ALLELE].assign(held=panels.hold(parts[_PART].set_axis(ALLELE, axis=1)))
+    by_parts = listed.groupby(ALLELE, as_index=False)["held"].all().query("held")
+    held = calls[ALLELE].astype({"chrom": "str"}).reset_index(names="row").merge(by_parts)["row"]
     cleared = {"filters": calls["filters"] * ~is_leftover, "reasons": calls["reasons"].mask(is_leftover)}
     failure = Failure("PartOfAllele", is_leftover, "its reads carry more changes")
     changed |= dict(flagged(pd.DataFrame(cleared), [failure])) | {

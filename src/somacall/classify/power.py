@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from somacall.classify.detection import Detection, Floats, detection_limit, enough_reads
 from somacall.classify.thresholds import ASSUMED_PURITY, LOW_POWER, WELL_POWERED
 from somacall.evidence.coverage import BIN
-from somacall.formats.alleles import kinds_of
 from somacall.formats.intervals import NO_SPANS, Intervals, Spans, cut_at, inside, merge_spans
+from somacall.formats.kinds import kinds_of
 from somacall.formats.tsv import write_tsv
 from somacall.verdict.depth import nearest_before
 from somacall.verdict.grid import amount

@@ -1,6 +1,7 @@
 """Is each allele real? Its QUAL, and the hard filters."""
 
 from dataclasses import dataclass
+from itertools import chain, pairwise
 from typing import Any
 
 import pandas as pd
@@ -17,8 +18,7 @@ from somacall.classify.tables import SCORED
 from somacall.classify.thresholds import PLATFORM_LIMITS
 from somacall.evidence.loci import CandidateRule
 from somacall.formats.population import listed_in_population
-from somacall.formats.spill import Packed, Spill, pack
-from somacall.formats.text import to_arrow
+from somacall.formats.spill import Packed, Spill, joined, pack
 from somacall.presets import PLATFORMS
 from somacall.store.evidence import Evidence
 
@@ -37,6 +37,15 @@ class Scored:
         part = self.parts[number]
         return part.set_axis(part.index + self.starts[number]).drop(self.held.index, errors="ignore")
 
+    def real(self) -> pd.DataFrame:
+        """`real_alleles` of all the rows. Those past the last part are sites that no read is near."""
+        held = real_alleles(self.held).sort_index()
+        parts = (
+            pd.concat([real_alleles(self.part(number)), held.loc[start : end - 1]]).sort_index()
+            for number, (start, end) in enumerate(pairwise(self.starts))
+        )
+        return joined(chain([held[:0]], parts), self.starts[-1])
+
 
 def _listings(table: pd.DataFrame, panels: Panels) -> dict[str, Any]:
     frequency = table["population_af"]
@@ -48,10 +57,8 @@ def _listings(table: pd.DataFrame, panels: Panels) -> dict[str, Any]:
     }
 
 
-def score_candidates(
-    evidence: Evidence, quality: Quality, drivers: Drivers, panels: Panels, min_qual: float
-) -> tuple[Scored, pd.DataFrame]:
-    """All the rows, and `real_alleles` of them. These steps need all the features, so they run a part at a time."""
+def score_candidates(evidence: Evidence, quality: Quality, drivers: Drivers, panels: Panels, min_qual: float) -> Scored:
+    """These steps need all the features, so they run a part at a time."""
     changes = evidence.read("parts")
     near = near_parts(changes)
     contigs, rule = (
@@ -59,14 +66,14 @@ def score_candidates(
         CandidateRule(**evidence.scan["candidate_rule"]),
     )
 
-    def score(chunk: pa.Table) -> tuple[Packed, int, pd.DataFrame, pd.DataFrame]:
+    def score(chunk: pa.Table) -> tuple[Packed, int, pd.DataFrame]:
         table = quality.errors.table(chunk)
         table = table.assign(**drivers.match(table, rule))
         table, candidate = table.assign(**quality.of(table)), table["candidate"].to_numpy()
         failures = [
             Failure("LowQual", candidate & (table["qual"] < min_qual), f"QUAL under {min_qual:g}"),
             *hard_filters(table, candidate, evidence.platform, evidence.scan["assay"]),
-            Failure("RefCall", ~candidate, "too few fragments"),
+            Failure("RefCall", ~candidate, "too few molecules"),
         ]
         flags = flagged(unflagged(table.index), failures)
         columns = {
@@ -76,32 +83,20 @@ def score_candidates(
             "chrom": table["chrom"].astype(contigs),
         }
         table = SCORED.of(table.assign(**columns)).reset_index(drop=True)
-        return pack(table), len(table), table[_asked_for(table) | near(table)], real_alleles(table)
+        return pack(table), len(table), table[_asked_for(table) | near(table)]
 
-    parts, starts, held, real = Spill(), [0], list[pd.DataFrame](), list[pd.DataFrame]()
-    for part, size, *chosen in evidence.map(score, "candidates", step="Scoring"):
-        for tables, table in zip((held, real), chosen, strict=True):
-            tables.append(table.set_axis(table.index + starts[-1]))
+    parts, starts, held = Spill(), [0], list[pd.DataFrame]()
+    for part, size, chosen in evidence.map(score, "candidates", step="Scoring"):
+        held.append(chosen.set_axis(chosen.index + starts[-1]))
         if size:
             parts.append(part)
             starts.append(starts[-1] + size)
-    before = with_unseen_sites(_joined(held), evidence.read("forced"), panels, starts[-1])
+    before = with_unseen_sites(joined(held, starts[-1]), evidence.read("forced"), panels, starts[-1])
     after = settle_pieces(before, changes, panels, PLATFORM_LIMITS[evidence.platform].piece_share)
     changed = (after[["filters", "in_panel"]] != before[["filters", "in_panel"]]).any(axis=1)
     after = after[_asked_for(before) | changed | after.index.isin(after["part_of"].dropna())]
-    scored = Scored(after, before["alt_count"][after.index], parts, starts)
-    del before
-    real = [table.drop(after.index, errors="ignore") for table in real]
-    return scored, _joined([*real, real_alleles(after)]).sort_index()
+    return Scored(after, before["alt_count"][after.index], parts, starts)
 
 
 def _asked_for(table: pd.DataFrame) -> pd.Series:
     return table["forced"] | table["genotype"] | table["driver"].notna()
-
-
-def _joined(tables: list[pd.DataFrame]) -> pd.DataFrame:
-    """Empties the list. Taking rows from text in many pieces would join it anew each time, so it is joined here."""
-    table = pd.concat(tables)
-    tables.clear()
-    text = (name for name, kind in table.dtypes.items() if kind == "str")
-    return table.assign(**{name: pd.array(to_arrow(table[name]), dtype="str") for name in text})

@@ -92,7 +92,7 @@ def of_sample(
 
 
 def _beyond_limit(oversized: pd.DataFrame) -> dict[str, Any]:
-    """Those that the normal lacks come first, then those on most fragments."""
+    """Those that the normal lacks come first, then those on most molecules."""
     table = oversized.assign(pos=oversized["pos"] + 1, inherited=oversized["normal_alt"] >= INHERITED_FRAGMENTS)
     table = table.sort_values(["inherited", "alt_count"], ascending=[True, False], kind="stable")
     alleles, breakpoints = table.dropna().astype({"length": int}), table[table["length"].isna()].drop(columns="length")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class PlatformLimits:
     min_alt_bq: float  # LowAltBQ
-    piece_share: float  # of a whole allele's fragments, that may show just a piece of it through read errors
+    piece_share: float  # of a whole allele's molecules, that may show just a piece of it through read errors
     efficiency: dict[str, float]  # by kind, the share of an allele's molecules that show it
 
 
@@ -51,11 +51,9 @@ HOMOZYGOUS = 0.8  # misplaced reads lie among the rightful ones, so they never r
 CLUSTER_MQ, CLUSTER_LOW_MQ = 50, 0.1
 CLUSTER_CLIPPED, CLUSTER_IMPROPER, CLUSTER_FOREIGN = 0.6, 0.3, 0.5
 CLUSTER_BQ_Z, CLUSTER_STRAND_PHRED, CLUSTER_STARTS = -4, 20, 0.5
-CLUSTER_PAIR_PHRED = 10  # formalin and oxidation damage one strand of a molecule; five such fragments reach this
+CLUSTER_PAIR_PHRED = 10  # formalin and oxidation damage one strand of a molecule; five such molecules reach this
 CLUSTER_NOISE_Z, CLUSTER_NOISE = 3, 0.6  # differences per 100 bases
 CLUSTER_FRAGMENTS, CLUSTER_IN_NORMAL = 5, 0.03
-
-SLIPPAGE_FROM = 3  # copies
 
 # Drivers: the count odds over which one is a candidate at any fraction, or `below_threshold`. For an SNV these are
 # likelihood ratios of 80 and 7.
@@ -95,5 +93,5 @@ ERROR_RATE_LIMITS = {"illumina": (0.01, 0.03), "hifi": (0.01, 0.03), "ont": (0.0
 CALL_LIMITS, DAMAGE_CALL_LIMITS = (500, 1500), (50, 500)  # per Mb; the second where they look like damage
 FEW_CALLS = 25
 
-UNDER_A_HAPLOTYPE = 0.01  # the chance of so few fragments, from a haplotype that the normal has lost
+UNDER_A_HAPLOTYPE = 0.01  # the chance of so few molecules, from a haplotype that the normal has lost
 LEAST_TMB_BASES = 500_000

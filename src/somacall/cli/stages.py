@@ -33,7 +33,7 @@ targeting = together(
     primers,
     click.option("--region", help="One contig or part of one, as chr20:1000-2000."),
     click.option("--min-depth", type=_COUNT, default=ScanSettings.min_depth, help="Of a candidate."),
-    click.option("--min-alt", type=_COUNT, default=ScanSettings.min_alt, help="Fragments with its allele."),
+    click.option("--min-alt", type=_COUNT, default=ScanSettings.min_alt, help="Molecules with its allele."),
     click.option("--min-fraction", type=click.FloatRange(0, 1), help="[default: 0.05; panels and amplicons 0.005]"),
     click.option("--min-mapq", type=click.IntRange(0, 255), default=ScanSettings.min_mapq, help="Of a read."),
 )

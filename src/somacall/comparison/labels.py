@@ -16,6 +16,7 @@ from somacall.comparison.matching import match_alleles, match_haplotypes
 from somacall.errors import InputError
 from somacall.formats.contigs import match_names
 from somacall.formats.intervals import NO_SPANS, Intervals, rows_by_contig
+from somacall.formats.kinds import kinds_of
 from somacall.formats.reference import Reference
 from somacall.formats.vcf import ALLELE
 
@@ -131,7 +132,7 @@ def _prepared(calls: Callset, reference: Reference | None, rules: Rules, include
     note = _first_true(reasons, "")
     if absent := int((note == "contig not in the reference").sum()):
         _warn("%s: %d alleles lie on contigs that the reference lacks, and are ignored.", calls.source, absent)
-    is_indel = rows["ref"].str.len() != rows["alt"].str.len()
+    is_indel = kinds_of(rows)["indel"]
     return rows.assign(type=rows.get("type", _first_true({"indel": is_indel}, "snv")), note=note)
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from somacall.comparison.labels import Comparison, overlaps
 from somacall.formats.intervals import Intervals
+from somacall.formats.kinds import length_change
 
 TYPES = ("all", "snv", "indel")
 _Z = 1.959964  # 95% intervals
@@ -96,7 +97,7 @@ def stratify(comparison: Comparison, beds: Mapping[str, Intervals]) -> list[dict
         if truth["fraction"].notna().any() or query["fraction"].notna().any():
             strata += _binned("allele_fraction", _FRACTIONS, truth["fraction"], query["fraction"])
         if kind == "indel":
-            lengths = (side["alt"].str.len() - side["ref"].str.len() for side in (truth, query))
+            lengths = (length_change(side) for side in (truth, query))
             strata += _binned("indel_length", _LENGTHS, *lengths)
         rows += [
             {"by": by, "stratum": name, "type": kind, **scores(truth[in_truth], query[in_query])}

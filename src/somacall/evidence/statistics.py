@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from somacall.fisher import fisher_exact
 from somacall.kernels import kernel
 
 MAX_PHRED = 300.0
@@ -14,30 +15,7 @@ _ENOUGH = 30  # z-scores treat larger groups as this large, or at panel depths a
 @kernel
 def fisher_phred(a: int, b: int, c: int, d: int) -> float:
     """Fisher's two-sided exact test of [[a, b], [c, d]], Phred-scaled."""
-    row, column, total = a + b, a + c, a + b + c + d
-    lowest, highest = max(0, row + column - total), min(row, column)
-    if lowest == highest:
-        return 0.0
-    # Each table's chance relative to the likeliest, by the hypergeometric recurrence: no factorials, no overflow.
-    mode = min(max((row + 1) * (column + 1) // (total + 2), lowest), highest)
-    rest, observed = total - row - column, 1.0
-    for x in range(min(a, mode), max(a, mode)):
-        ratio = (row - x) * (column - x) / ((x + 1.0) * (rest + x + 1.0))
-        observed *= ratio if a > mode else 1 / ratio
-    if observed < 1e-31:
-        return MAX_PHRED
-    limit = observed * (1 + 1e-7)
-    whole, tail = 1.0, 1.0 if limit >= 1 else 0.0
-    for step in (1, -1):
-        chance, x = 1.0, mode
-        while lowest <= x + step <= highest and chance > observed * 1e-7:
-            if step > 0:
-                chance *= (row - x) * (column - x) / ((x + 1.0) * (rest + x + 1.0))
-            else:
-                chance *= x * (rest + x) / ((row - x + 1.0) * (column - x + 1.0))
-            x, whole = x + step, whole + chance
-            tail += chance if chance <= limit else 0.0
-    return min(max(-10 * math.log10(tail / whole), 0.0), MAX_PHRED)
+    return abs(10 * math.log10(fisher_exact(a, b, c, d, True, 10 ** (-MAX_PHRED / 10))))
 
 
 @kernel

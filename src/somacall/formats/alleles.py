@@ -147,12 +147,6 @@ def changed_spans(variants: pd.DataFrame) -> tuple[NDArray[np.int64], NDArray[np
     return pos + anchored, pos + np.maximum(ref.len().to_numpy(np.int64), 1)
 
 
-def kinds_of(variants: pd.DataFrame) -> dict[str, NDArray[np.bool_]]:
-    """Which variants go to the SNV model, as multi-base substitutions do, and which to the indel model."""
-    is_indel = (variants["ref"].str.len() != variants["alt"].str.len()).to_numpy()
-    return {"snv": ~is_indel, "indel": is_indel}
-
-
 def normalize(variants: pd.DataFrame, reference: Reference | None) -> pd.DataFrame:
     """The same rows, index and other columns, with pos, ref and alt trimmed and left-aligned.
 

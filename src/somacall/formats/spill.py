@@ -4,11 +4,15 @@ import os
 import pickle
 import tempfile
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+
+from somacall.formats.text import to_arrow
 
 
 class Packed(NamedTuple):
@@ -44,3 +48,24 @@ class Spill:
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
         return map(self.__getitem__, range(len(self)))
+
+
+def joined(parts: Iterable[pd.DataFrame], most: int) -> pd.DataFrame:
+    """`pd.concat` of `most` rows or fewer. Numbers go straight to their place, so the table is never held twice."""
+    rest = iter(parts)
+    first = next(rest)
+    numbers = {name: np.empty(most, kind) for name, kind in first.dtypes.items() if isinstance(kind, np.dtype)}
+    others = {name: list[pd.Series]() for name in first if name not in numbers}
+    index, at = np.empty(most, np.int64), 0
+    for part in chain([first], rest):
+        index[at : at + len(part)] = part.index
+        for name, column in numbers.items():
+            column[at : at + len(part)] = part[name]
+        for name, pieces in others.items():
+            pieces.append(part[name].reset_index(drop=True))
+        at += len(part)
+    columns = {name: pd.concat(others.pop(name), ignore_index=True).array for name in list(others)}
+    # Taking rows from text in many pieces would join it anew each time.
+    text = {name: pd.array(to_arrow(column), dtype="str") for name, column in columns.items() if column.dtype == "str"}
+    columns |= text | {name: column[:at] for name, column in numbers.items()}
+    return pd.DataFrame({name: columns[name] for name in first}, index[:at], copy=False)

@@ -14,9 +14,10 @@ from somacall.evidence.error_classes import BASE_CLASSES, PER_STRAND
 from somacall.evidence.error_counts import ErrorCounts
 from somacall.evidence.events import LONG_INDEL
 from somacall.evidence.support import ALT_SHIFT, COUNT_SHIFT, SITE_NAMES
+from somacall.formats.kinds import STUTTER_FROM
 from somacall.kernels import inline, kernel
 from somacall.models.likelihoods import log_likelihood_ratio, own_qualities
-from somacall.models.site_rates import STUTTER_FROM, fit_slips, fit_substitution_spreads, held_to_normal
+from somacall.models.site_rates import fit_slips, fit_substitution_spreads, held_to_normal
 from somacall.models.substitution_rates import (
     Floats,
     SubstitutionRates,

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from somacall.formats.kinds import UNSTABLE_FROM, kinds_by
 from somacall.models.bundle import Bundle
 from somacall.models.mutation_rate import REFERENCE_PER_MB
 from somacall.models.odds import logit
-from somacall.models.site_rates import UNSTABLE_FROM
 from somacall.models.trees import Trees
 
 # Each feature that is also given as its distance from a median of the sample. The medians are of depth and
@@ -39,15 +39,10 @@ def at_reference_rate(count_odds: NDArray[np.floating], per_mb: Any = REFERENCE_
     return np.nan_to_num(np.asarray(count_odds, np.float64), nan=10) + np.log(per_mb)
 
 
-def rows_by_kind(table: pd.DataFrame) -> dict[str, NDArray[np.bool_]]:
-    indel = table["length"].to_numpy() != 0
-    return {"snv": ~indel, "indel": indel}
-
-
 def sample_medians(table: pd.DataFrame) -> dict[str, float]:
     """Medians over one sample's candidates, weighted if the table has a `weight`."""
     # Indels lie in repeats, and a homozygous site has no other reads to speak of.
-    plain = rows_by_kind(table)["snv"] & (table["fraction"].to_numpy() < 0.8)
+    plain = kinds_by(table["length"])["snv"] & (table["fraction"].to_numpy() < 0.8)
     weight = table["weight"].to_numpy(np.float64) if "weight" in table else np.ones(len(table))
     medians = dict.fromkeys(_MEDIANS, 0.0)
     for name in _MEDIANS:
@@ -111,7 +106,7 @@ def stored_log_odds(table: pd.DataFrame) -> NDArray[np.float64]:
 def model_log_odds(bundle: Bundle, table: pd.DataFrame, medians: Mapping[str, Any]) -> NDArray[np.float64]:
     """That each allele is real, at the bundle's mutation rate. Those that the networks skipped keep the screen's."""
     log_odds = logit(table["screen"])
-    for kind, of_kind in rows_by_kind(table).items():
+    for kind, of_kind in kinds_by(table["length"]).items():
         rows = of_kind & table["pileup"].notna().to_numpy()
         forest = FinalForest.from_arrays(bundle.arrays(kind, "forest"))
         log_odds[rows] = forest.log_odds(forest_inputs(table[rows], medians, bundle.features))

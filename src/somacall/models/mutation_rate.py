@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from somacall.formats.kinds import stutter_classes
 from somacall.models.odds import expit, within_counts
-from somacall.models.site_rates import STUTTER_FROM
 
 Floats = NDArray[np.float64]
 REFERENCE_PER_MB = {"snv": 80.0, "indel": 50.0}  # for a bundle that names no rate of its own
@@ -36,8 +36,7 @@ _ONE_EVENT = 500  # bases
 
 
 def classes_of(table: pd.DataFrame) -> NDArray[np.intp]:
-    indel = table["length"].to_numpy() != 0
-    kind = indel * (1 + (table["repeat_copies"].to_numpy() >= STUTTER_FROM))
+    kind = stutter_classes(table["length"], table["repeat_copies"])
     return 2 * kind + (table["fraction"].to_numpy() >= HIGH_FRACTION)
 
 

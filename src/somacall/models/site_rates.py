@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from somacall.evidence import error_classes as classes
 from somacall.evidence.error_classes import CHANGES, COPIES, LENGTHS, SLIPS, STEPS
 from somacall.evidence.error_counts import ErrorCounts
+from somacall.formats.kinds import STUTTER_FROM, UNSTABLE_FROM
 
 Floats = NDArray[np.float64]
 _STEP = 0.25
@@ -31,7 +32,6 @@ _USUAL_SLIPS = {
 }
 _USUAL_STEPS = np.array([0.04, 0.15, 1, 0.5, 0.05, 0.015])
 _USUAL_SPREADS = {"slip": 1.2, "stutter": 0.65, "substitution": 1.0}
-STUTTER_FROM, UNSTABLE_FROM = 5, 9  # copies
 _MOST_STUTTER = {"illumina": 2.0, "hifi": 1.25, "ont": 1.25}  # log odds over the usual, in such long repeats
 _WIDEST_STUTTER, _OVER_NORMAL = (
     0.9,

@@ -5,7 +5,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+import numpy as np
 import pysam
+
+from somacall.formats.text import to_arrow
+from somacall.formats.vcf import ALLELE, VcfBlock, VcfHeader, numbers, read_header
 
 
 def _shortened(bases: str) -> str:
@@ -56,18 +60,6 @@ class Record:
             found.setdefault(name, []).append(reason.replace("_", " "))
         return found
 
-    @classmethod
-    def parse(cls, line: str) -> "Record":
-        chrom, pos, _, ref, alt, qual, filters, info, keys, *columns = line.split("\t")
-        samples = [dict(zip(keys.split(":"), column.split(":"), strict=True)) for column in columns]
-        return cls(
-            Allele(chrom, int(pos) - 1, ref, alt),
-            float(qual),
-            [name for name in filters.split(";") if name != "PASS"],
-            {key: unquote(value) for key, _, value in (field.partition("=") for field in info.split(";"))},
-            [(int(sample["AD"].split(",")[1]), int(sample["DP"])) for sample in samples],
-        )
-
 
 def index_of(vcf: Path) -> Path | None:
     return next((path for path in (Path(f"{vcf}.tbi"), Path(f"{vcf}.csi")) if path.is_file()), None)
@@ -75,4 +67,23 @@ def index_of(vcf: Path) -> Path | None:
 
 def read_records(vcf: Path, chrom: str, start: int, end: int) -> list[Record]:
     with pysam.TabixFile(str(vcf), index=str(index_of(vcf)), encoding="utf-8") as file:
-        return list(map(Record.parse, file.fetch(chrom, max(start, 0), end))) if chrom in file.contigs else []
+        lines = list(file.fetch(chrom, max(start, 0), end)) if chrom in file.contigs else []
+    return _records(read_header(vcf), lines) if lines else []
+
+
+def _records(header: VcfHeader, lines: list[str]) -> list[Record]:
+    block = VcfBlock(header, to_arrow(lines), np.arange(len(lines)), 0)
+    declared = (line.removeprefix("<ID=").partition(",")[0] for line in header.values("INFO"))
+    info = {key: values.to_pylist() for key, values in block.info(declared).items()}
+    samples = [block.formats(["AD", "DP"], sample) for sample in range(len(header.samples))]
+    counts = [(numbers(sample["AD"], 1), numbers(sample["DP"])) for sample in samples]
+    return [
+        Record(
+            Allele(chrom, pos, ref, alt),
+            qual,
+            [name for name in filters.split(";") if name != "PASS"],
+            {key: unquote(values[row]) for key, values in info.items() if values[row] is not None},
+            [(int(shown[row]), int(depth[row])) for shown, depth in counts],
+        )
+        for row, chrom, pos, ref, alt, qual, filters in block.alleles()[[*ALLELE, "qual", "filter"]].itertuples()
+    ]

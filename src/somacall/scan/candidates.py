@@ -18,6 +18,7 @@ from somacall.evidence.normal import commonest_nearby
 from somacall.evidence.support import support_columns
 from somacall.evidence.tensors import pileups
 from somacall.evidence.windows import Window
+from somacall.formats.kinds import kinds_by
 from somacall.scan.alleles import Alleles
 
 _OBSERVATIONS_PER_BATCH = 2_000_000
@@ -48,8 +49,7 @@ class Batch:
     parts: dict[str, Any]  # the window's columns of the `parts` table
 
     def kinds(self) -> dict[str, NDArray[np.bool_]]:
-        indel = self.loci.table["added"] != self.loci.table["removed"]
-        return {"snv": ~indel, "indel": indel}
+        return kinds_by(self.loci.table["added"] - self.loci.table["removed"])
 
     def feature(self, name: str) -> NDArray[np.float32]:
         return self.features[:, FEATURE_NAMES.index(name)]

@@ -18,6 +18,7 @@ from somacall.evidence.layout import N
 from somacall.evidence.windows import Window, molecule_counts
 from somacall.formats.contigs import match_names
 from somacall.formats.intervals import overlap
+from somacall.formats.kinds import slips
 from somacall.formats.population import listed_in_population
 from somacall.formats.records import FATES
 from somacall.models.bundle import Bundle
@@ -36,7 +37,6 @@ from somacall.store.writer import EvidenceWriter
 from somacall.verdict.sites import THIN_NORMAL
 
 _PLAUSIBLE = 0.01  # by the pileup networks: such an allele gets a read image, and its molecules are kept for phasing
-_REPEAT_COPIES = 3
 _NOTICEABLE = 0.2  # a fraction that someone looking at the reads would ask about
 _NETWORK_ROWS = 4096
 _READ_WHOLE = ("intervals", "hotspots", "genotype", "primers")
@@ -73,7 +73,7 @@ def _scores(batch: Batch, scorer: Scorer, min_alt: int) -> tuple[dict[str, NDArr
 def _too_many_to_keep(batch: Batch) -> NDArray[np.bool_]:
     """Long reads give tens of millions of such candidates a genome. Those that the screen rejects are only counted."""
     columns = batch.columns
-    slippage = batch.kinds()["indel"] & (batch.feature("repeat_copies") >= _REPEAT_COPIES)
+    slippage = slips(batch.feature("length"), batch.feature("repeat_copies"))
     unremarkable = columns["candidate"] & ~columns["forced"] & np.isnan(columns["population_af"])
     return unremarkable & (slippage | (batch.feature("fraction") < _NOTICEABLE)) & batch.window.long_reads
 

@@ -16,6 +16,7 @@ from somacall.errors import InputError
 from somacall.formats.alleles import split_multibase
 from somacall.formats.contigs import match_names
 from somacall.formats.intervals import Intervals, read_bed, write_bed
+from somacall.formats.kinds import kinds_of
 from somacall.formats.outputs import staged, write_json
 from somacall.formats.reference import Reference
 from somacall.formats.vcf import ALLELE
@@ -55,7 +56,7 @@ def _labels(
     for path in settings.confident:
         where = where.intersect(read_bed(path).on(reference.lengths, path))
     # Two truth sets may spell one haplotype differently where an indel of one touches a variant of the other.
-    is_indel = both["ref"].str.len() != both["alt"].str.len()
+    is_indel = kinds_of(both)["indel"]
     for own, other in (("copies_x", "copies_y"), ("copies_y", "copies_x")):
         near = footprints(both[is_indel & (both[other] == 0)]).padded(10)
         clashing = both[(both[own] == 0) & near.contains(both["chrom"], both["pos"])]

@@ -13,8 +13,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from somacall.errors import InputError
-from somacall.formats.alleles import kinds_of
 from somacall.formats.intervals import rows_by_contig, write_bed
+from somacall.formats.kinds import kinds_of, length_change
 from somacall.formats.outputs import staged
 from somacall.formats.records import UNMAPPED
 from somacall.formats.reference import Reference
@@ -56,7 +56,7 @@ def _eligible(settings: Thinning, germline: pd.DataFrame, reference: Reference, 
         listed = read_variants(settings.germline, reference, reads.where.padded(_FLANK))[[*_KEY, "end"]]
         alleles["allowed"] &= pd.MultiIndex.from_frame(alleles[_KEY]).isin(pd.MultiIndex.from_frame(listed[_KEY]))
         alleles = by_position(pd.concat([alleles, listed.assign(allowed=False)]).drop_duplicates(_KEY), reference)
-    fits = abs(alleles["ref"].str.len() - alleles["alt"].str.len()) <= _LONGEST_INDEL
+    fits = abs(length_change(alleles)) <= _LONGEST_INDEL
     inside = reads.where.contains(alleles["chrom"], alleles["pos"])
     inside &= reads.where.contains(alleles["chrom"], alleles["pos"] + alleles["ref"].str.len() - 1)
     return alleles[alleles["allowed"] & fits & inside & _isolated(alleles)].astype({"repeat": "int64"})

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from somacall.formats.alleles import normalize
 from somacall.formats.assembly import check_assembly
 from somacall.formats.intervals import Intervals, inside
+from somacall.formats.kinds import kinds_of
 from somacall.formats.reference import Reference
 from somacall.formats.vcf import read_vcf
 from somacall.simulation.genome import covered, windows
@@ -111,7 +112,7 @@ def draw_variants(
         reach = np.arange(len(bases) + 1)
         reach[repeats[:, 0]] += repeats[:, 2]
         opened = np.maximum.accumulate(reach)[(table["pos"] + 1 - origin).clip(0)] + origin
-        is_gap = table["ref"].str.len() != table["alt"].str.len()
+        is_gap = kinds_of(table)["indel"]
         table["end"] = np.maximum(table["pos"] + table["ref"].str.len(), opened * is_gap)
         tables.append(table[inside(where.spans[contig], table["pos"])])
     return by_position(pd.concat(tables), reference)

@@ -25,7 +25,7 @@ from somacall.store.version1 import Version1
 
 T = TypeVar("T")
 
-_MOST_SITES, _SITE_BLOCK = 4_000_000, 50_000  # more add nothing to a fit but memory; blocks keep their phase
+_MOST_SITES, _SITE_BLOCK = 2_000_000, 50_000  # more add nothing to a fit but memory; blocks keep their phase
 
 
 _COPY_AGAIN = "Copy the folder whole, or run scan for this shard again"

@@ -18,6 +18,7 @@ from somacall.evidence.encoding import FEATURE_NAMES
 from somacall.evidence.error_classes import PER_STRAND, QUALITY_BIN
 from somacall.evidence.support import ALT_SHIFT, COUNT_SHIFT, SITE_NAMES
 from somacall.formats.alleles import changed_spans, normalize, split_multibase
+from somacall.formats.kinds import kinds_of
 from somacall.formats.population import listed_in_population
 from somacall.formats.vcf import ALLELE
 from somacall.store.schemas import AS_GIVEN, SCHEMAS
@@ -112,7 +113,7 @@ class Version1:
         # What is left of a piece is a difference of counts, and no evidence.
         pieces = members.assign(candidate=False, alt_bq=0.0, **left_over)[members["asked"]]
         # A forced substitution of several bases was counted base by base; its rarest base stands for it.
-        sites = self.forced.loc[(self.forced["ref"].str.len() == self.forced["alt"].str.len()), ALLELE]
+        sites = self.forced.loc[kinds_of(self.forced)["snv"], ALLELE]
         sites = sites[sites["ref"].str.len() > 1]
         bases = split_multibase(sites).reset_index(names="site").merge(table).sort_values("alt_count", kind="stable")
         rarest = bases.drop_duplicates("site").set_index("site")

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from somacall.comparison.agreement import on_same_contigs
 from somacall.comparison.callsets import Callset
 from somacall.formats.alleles import normalize, split_multibase
+from somacall.formats.kinds import length_change
 from somacall.formats.reference import Reference
 from somacall.formats.vcf import ALLELE, VcfHeader, numbers, read_header, read_vcf
 
@@ -50,7 +51,7 @@ def read_callers(vcfs: Mapping[str, Path], reference: Reference | None, sample: 
     passed = pd.DataFrame({name: features[f"{name}/passed"] == 1 for name in vcfs})
     shared = {
         "callers": passed.sum(axis=1),
-        "length": alleles["alt"].str.len() - alleles["ref"].str.len(),
+        "length": length_change(alleles),
         "neighbour_distance": _nearest(alleles),
     }
     union = replace(

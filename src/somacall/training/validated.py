@@ -15,12 +15,13 @@ from somacall.comparison.callsets import Callset
 from somacall.comparison.labels import Rules, compare
 from somacall.errors import InputError
 from somacall.formats.intervals import Intervals, read_bed
+from somacall.formats.kinds import kinds_by
 from somacall.formats.outputs import staged
 from somacall.formats.reference import Reference
 from somacall.formats.vcf import ALLELE
 from somacall.models.bundle import FILES, Bundle, load_bundle, write_arrays, write_card
 from somacall.models.count_odds import SampleErrors
-from somacall.models.final import MEDIAN_COLUMNS, FinalForest, forest_inputs, input_names, rows_by_kind, sample_medians
+from somacall.models.final import MEDIAN_COLUMNS, FinalForest, forest_inputs, input_names, sample_medians
 from somacall.models.forests import MIN_PER_CLASS, ForestFit, ForestSettings, Labelled, fit_forest, has_both_classes
 from somacall.scan.candidates import plainly_in_normal
 from somacall.store.evidence import DESCRIPTION, Evidence
@@ -151,7 +152,7 @@ def _may_be_germline(table: pd.DataFrame) -> NDArray[np.bool_]:
 
 def _fit(table: pd.DataFrame, validation: Validation, settings: ForestSettings, base: Bundle) -> dict[str, ForestFit]:
     fits, lacking, names = {}, [], input_names(base.features)
-    for kind, of_kind in rows_by_kind(table).items():
+    for kind, of_kind in kinds_by(table["length"]).items():
         rows = table[of_kind]
         label, groups = rows["real"].to_numpy(), pd.factorize(rows[validation.group_by])[0]
         if not has_both_classes(label):

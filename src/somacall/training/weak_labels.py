@@ -15,12 +15,12 @@ from somacall import __version__
 from somacall.comparison.labels import Comparison, compare
 from somacall.errors import InputError
 from somacall.formats.intervals import read_bed
+from somacall.formats.kinds import kinds_by
 from somacall.formats.outputs import staged, write_json
 from somacall.formats.reference import Reference
 from somacall.formats.text import line_bytes
 from somacall.formats.vcf import read_header
 from somacall.formats.vcf_output import column_line, header_text, write_vcf
-from somacall.models.final import rows_by_kind
 from somacall.models.forests import MIN_PER_CLASS, has_both_classes
 from somacall.training.callers import Union, read_callers
 from somacall.training.ensemble import Ensemble, grow
@@ -57,14 +57,14 @@ def write_labels(settings: Labelling, outdir: Path) -> dict[str, Any]:
         found = compare(settings.truth, union.alleles, reference, regions)
         true = (found.query["label"] == "TP").to_numpy()
         ensemble = _train(union, found, settings, probability)
-    for kind, rows in rows_by_kind(union.features).items():
+    for kind, rows in kinds_by(union.features["length"]).items():
         if ensemble and kind in ensemble.forests:
             rows = rows & np.isnan(probability)
             probability[rows] = ensemble.probability(kind, union.features[rows])
     chosen = np.where(np.isnan(probability), votes >= needed, probability >= 0.5)
     hard = ~chosen & ~true & (votes > 0) & (votes < len(callers))
     summary: dict[str, Any] = {"callers": callers, "min_callers": needed}
-    for kind, rows in rows_by_kind(union.features).items():
+    for kind, rows in kinds_by(union.features["length"]).items():
         method = "forest" if ensemble and kind in ensemble.forests else "vote"
         summary[kind] = {"method": method, "labels": (chosen & rows).sum(), "hard_negatives": (hard & rows).sum()}
         if found:
@@ -101,7 +101,7 @@ def _train(union: Union, found: Comparison, settings: Labelling, probability: ND
     """Fit a forest for each kind with labels. `probability` gets each labelled allele's, out of fold."""
     label, judged = (found.query["label"] == "TP").to_numpy(), found.query["label"].isin(["TP", "FP"]).to_numpy()
     alleles, forests, lacking = union.alleles.alleles, {}, []
-    for kind, of_kind in rows_by_kind(union.features).items():
+    for kind, of_kind in kinds_by(union.features["length"]).items():
         rows = np.flatnonzero(of_kind & judged)
         if not has_both_classes(label[rows]):
             lacking += [f"{label[rows].sum()} true and {(~label[rows]).sum()} false {kind} calls"] * bool(len(rows))

@@ -4,6 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtr, bdtrc, gammaln, xlog1py, xlogy
 
+from somacall.fisher import fisher_exact
+from somacall.kernels import kernel
 from somacall.verdict.grid import amount
 from somacall.verdict.hypotheses import CopyNumbers
 from somacall.verdict.sites import Floats, Ints
@@ -68,17 +70,10 @@ def verdict(alt: Ints, depth: Ints, copy_numbers: CopyNumbers, purity: float) ->
     return tags
 
 
+@kernel
 def fisher(alt: Ints, depth: Ints, normal_alt: Ints, normal_depth: Ints) -> Floats:
     """Fisher's exact test, one-sided: the chance of so few of the allele's fragments in the normal."""
-    carried, total = alt + normal_alt, depth + normal_depth
-    factorial = gammaln(np.arange(total.max(initial=0) + 1) + 1.0)
-    fixed = factorial[[carried, total - carried, depth, normal_depth]].sum(axis=0) - factorial[total]
-    p = np.zeros(len(alt))
-    rows, moved = np.arange(len(alt)), 0
-    while len(rows):
-        tumor, normal = alt[rows] + moved, normal_alt[rows] - moved
-        cells = np.array([tumor, depth[rows] - tumor, normal, normal_depth[rows] - normal])
-        term = np.exp(fixed[rows] - factorial[cells].sum(axis=0))
-        p[rows] += term
-        rows, moved = rows[(cells[1] > 0) & (cells[2] > 0) & (term >= 1e-9 * p[rows])], moved + 1
-    return np.minimum(p, 1)
+    p = np.empty(len(alt))
+    for i in range(len(alt)):
+        p[i] = fisher_exact(alt[i], depth[i] - alt[i], normal_alt[i], normal_depth[i] - normal_alt[i], False, 1e-290)
+    return p

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import binom, xlogy
 
+from somacall.formats.kinds import kinds_of
 from somacall.verdict.hypotheses import (
     CLONAL,
     GERMLINE,
@@ -30,7 +31,7 @@ _PEAK_PRIOR = np.array([3.0, 4.0, 2.0])  # germline, clonal, subclonal
 def tumor_only_snvs(real: pd.DataFrame) -> Mask:
     """The SNVs that no resource lists and the normal does not show."""
     unlisted = np.isnan(column(real, "population_af", np.nan, np.float32))
-    snv = (real["ref"].str.len() == real["alt"].str.len()).to_numpy(bool)
+    snv = kinds_of(real)["snv"]
     return unlisted & snv & (column(real, "normal_alt") <= 0.15 * column(real, "normal_depth"))
 
 

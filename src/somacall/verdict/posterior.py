@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from somacall.formats.kinds import length_change, stutter_classes
 from somacall.formats.population import MIN_POPULATION_FREQUENCY
+from somacall.formats.spill import joined
 from somacall.processes import in_parts
 from somacall.verdict.binomial import TAGS, fisher, verdict
 from somacall.verdict.grid import amount
@@ -63,28 +65,30 @@ class _Alleles:
         self.profile, self.platform, self.paired = profile, platform, paired
         wanted = ["depth", "alt_count", "normal_depth", "normal_alt", "repeat_copies", "normal_error"]
         self.table = real.filter(items=[*wanted, "hap_alt", "hap_depth", "other_hap_alt", "other_hap_depth"])
-        self.copy_numbers = profile.copy_numbers(real)
+        self.places = real[["chrom", "pos"]]
         self.alt, self.normal_alt = column(real, "alt_count"), column(real, "normal_alt")
         self.depth = np.maximum(column(real, "depth"), self.alt)
         self.normal_depth = np.maximum(column(real, "normal_depth"), self.normal_alt)
         self.frequency = column(real, "population_af", np.nan, np.float32)
         self.unlisted = np.isnan(self.frequency)
         self.known = (self.frequency >= MIN_POPULATION_FREQUENCY) | (self.frequency < 0)
-        indel = (real["ref"].str.len() != real["alt"].str.len()).to_numpy(bool)
-        self.kind = indel * (1 + (column(real, "repeat_copies", 0, np.float32) >= 5))
+        self.kind = stutter_classes(length_change(real), column(real, "repeat_copies", 0, np.float32))
         self.channel = channels(real, self.kind)
         self.efficiency = np.array([self._learn_efficiency(kind) for kind in range(len(_EFFICIENCY))])
+
+    def copy_numbers(self, rows: Ints) -> CopyNumbers:
+        return self.profile.copy_numbers(self.places.iloc[rows])
 
     def _learn_efficiency(self, kind: int) -> Floats:
         """How fully reads show an allele that is there, from the known heterozygous ones."""
         rows = _some(self.known & (self.kind == kind) & (self.alt < 0.85 * self.depth), 2000)
-        found = likelihoods(read_counts(self.table.iloc[rows]), self.copy_numbers[rows], self.profile.fit.purities)
+        found = likelihoods(read_counts(self.table.iloc[rows]), self.copy_numbers(rows), self.profile.fit.purities)
         return mixture(found.values[:, :, GERMLINE] @ np.array([0.95, 0.05]), 30 * _EFFICIENCY[kind])
 
     def _tumor(self, rows: Ints) -> Floats:
-        found = likelihoods(read_counts(self.table.iloc[rows]), self.copy_numbers[rows], self.profile.fit.purities)
+        found = likelihoods(read_counts(self.table.iloc[rows]), self.copy_numbers(rows), self.profile.fit.purities)
         values = found.values * self.efficiency[self.kind[rows], :, None]
-        values[..., Cause.ARTIFACT] *= self.paired  # without a normal, the word that it is real stands
+        values[..., Cause.ARTIFACT] *= self.paired  # without a normal, only QUAL says whether it is real
         if self.paired:  # the normal must be able to decide, so allow for a loss or gain that the fit does not know
             inherited = _UNKNOWN_IMBALANCE * values[..., : Cause.ARTIFACT].max(axis=2)
             high = (self.alt[rows] > 0.5 * self.depth[rows])[:, None]
@@ -98,13 +102,13 @@ class _Alleles:
         """The likelihood of all the reads, by allele and cause."""
         tumor = self._tumor(rows)
         return (
-            self._normal(rows).joint(tumor, self.copy_numbers.copies[rows], tumor_in_normal)
+            self._normal(rows).joint(tumor, self.copy_numbers(rows).copies, tumor_in_normal)
             if self.paired
             else tumor.sum(axis=1)
         )
 
     def prior_rows(self) -> Floats:
-        """The causes of ten imagined unlisted alleles. Listed ones say how many germline ones to expect."""
+        """The causes of ten unlisted alleles, as a pseudocount. Listed ones say how many germline ones to expect."""
         listed = (~self.unlisted).sum()
         germline = np.clip(_UNLISTED * listed / max(self.unlisted.sum(), 1), 0.2, 0.8) if listed else 0.8
         somatic = (1 - germline) * np.append(USUAL_SOMATIC, _ARTIFACTS[0] if self.paired else 1e-9)
@@ -112,7 +116,7 @@ class _Alleles:
 
     def learn_tumor_in_normal(self) -> float:
         rows = _some(self.unlisted & (self.kind == 0) & (self.normal_alt < 0.4 * self.normal_depth), 3000)
-        return self._normal(rows).tumor_in_normal(self._tumor(rows), self.copy_numbers.copies[rows], self.prior_rows())
+        return self._normal(rows).tumor_in_normal(self._tumor(rows), self.copy_numbers(rows).copies, self.prior_rows())
 
     def learn_rates(self, tumor_in_normal: float, bases: int) -> _Rates:
         rows = _some(self.unlisted, _SAMPLE)
@@ -164,7 +168,7 @@ def judge_origin(
             alleles, np.arange(number * _CHUNK, min((number + 1) * _CHUNK, len(real))), tumor_in_normal, rates
         )
 
-    table = pd.concat(in_parts(part, len(real) // _CHUNK + 1, threads, "the real alleles"))
+    table = joined(in_parts(part, len(real) // _CHUNK + 1, threads, "Telling germline from somatic"), len(real))
     return Origin(table.set_axis(real.index), _tumor_cells(tumor_in_normal, profile) if paired else None)
 
 
@@ -179,7 +183,7 @@ def _judged(alleles: _Alleles, rows: Ints, tumor_in_normal: float, rates: _Rates
         alleles, rest, alleles.joint(rest, tumor_in_normal), alleles.prior(rest, rates)
     )
 
-    copy_numbers, purity = alleles.copy_numbers[rows], alleles.profile.purity
+    copy_numbers, purity = alleles.copy_numbers(rows), alleles.profile.purity
     tags = verdict(alt, depth, copy_numbers, purity) if purity else np.zeros(len(rows), np.int8)
     columns = {
         "p_somatic": p_somatic,
@@ -209,16 +213,13 @@ def _decide(alleles: _Alleles, rows: Ints, joint: Floats, prior: Floats) -> tupl
     somatic, germline = mass[:, SOMATIC].sum(axis=1), mass[:, GERMLINE].sum(axis=1)
     p_somatic = somatic / mass.sum(axis=1)
     for_germline = germline / prior[:, GERMLINE].sum(axis=1)
-    purity = alleles.profile.purity
-    weak = (alleles.copy_numbers.copies[rows] == 0) | (purity is None)
+    purity, copy_numbers = alleles.profile.purity, alleles.copy_numbers(rows)
+    weak = (copy_numbers.copies == 0) | (purity is None)
     nearly_pure = purity is not None and purity >= _NEARLY_PURE
     if nearly_pure:
-        reads_favour_germline = (for_germline > 3 * joint[:, CLONAL].max(axis=1)) & (
-            alleles.copy_numbers.major[rows] >= 0
-        )
-        reads_favour_germline &= (
-            alleles.alt[rows] < 0.85 * alleles.depth[rows]
-        )  # a short LOH looks like a homozygous run
+        reads_favour_germline = (for_germline > 3 * joint[:, CLONAL].max(axis=1)) & (copy_numbers.major >= 0)
+        # A short LOH looks like a homozygous run.
+        reads_favour_germline &= alleles.alt[rows] < 0.85 * alleles.depth[rows]
     else:
         reads_favour_germline = for_germline > mass[:, CLONAL].sum(axis=1) / prior[:, CLONAL].sum(axis=1)
     reads_favour_germline &= ~weak

@@ -6,6 +6,7 @@ import pandas as pd
 
 from somacall.classify import thresholds as limit
 from somacall.classify.qc.findings import Findings, graded
+from somacall.formats.kinds import length_change, slips
 
 _DAMAGE = {
     "formalin": ("formalin damage (FFPE)", "cytosines are read as T"),
@@ -32,13 +33,10 @@ def error_load(errors: dict[str, Any] | None, platform: str, is_normal: bool) ->
 
 def _damage_in(passed: pd.DataFrame) -> str | None:
     """What the calls look like, if most are of one kind and at a low fraction."""
-    low, indel = (
-        passed["alt_count"] < _LOW_FRACTION * passed["depth"],
-        passed["ref"].str.len() != passed["alt"].str.len(),
-    )
+    low, length = passed["alt_count"] < _LOW_FRACTION * passed["depth"], length_change(passed)
     kinds = {
-        **{_DAMAGE[name][0]: ~indel & (passed["substitution"] == code) for name, code in _SUBSTITUTIONS.items()},
-        "slippage in repeats": indel & (passed["repeat_copies"] >= limit.SLIPPAGE_FROM),
+        **{_DAMAGE[name][0]: (length == 0) & (passed["substitution"] == code) for name, code in _SUBSTITUTIONS.items()},
+        "slippage in repeats": slips(length, passed["repeat_copies"]),
     }
     return next((name for name, rows in kinds.items() if (rows & low).mean() >= _MOSTLY), None)
 

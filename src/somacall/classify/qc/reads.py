@@ -69,5 +69,5 @@ def breadth(coverage: Coverage, summary: dict[str, Any]) -> Findings:
         yield from _without_targets(table, settings["assay"])
     else:
         yield from _lacking(table["callable"], table["expected"], table["chromosome"], warn, words)
-    words = f"the normal has {THIN_NORMAL} or more fragments on {{}} of the callable bases"
+    words = f"the normal has {THIN_NORMAL} or more molecules on {{}} of the callable bases"
     yield from _lacking(table["callable"] - table["thin_normal"], table["callable"], table["chromosome"], warn, words)

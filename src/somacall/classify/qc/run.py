@@ -23,7 +23,7 @@ def _too_long(beyond: dict[str, Any]) -> str:
             if "length" not in event
             else f"{abs(event['length'])} bases {'lost' if event['length'] < 0 else 'gained'}"
         )
-        + f", {event['alt_count']} fragments)"
+        + f", {event['alt_count']} molecules)"
         for event in sorted(events, key=lambda event: -event["alt_count"])[:_MOST_NAMED]
     ]
     more = f" and {rest} more in beyond_limit" if (rest := beyond["not_inherited"] - len(named)) else ""

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from somacall.classify.filters import FILTERS
 from somacall.classify.thresholds import NOT_FOUND_POWER
 from somacall.evidence.layout import MAX_INDEL
+from somacall.formats.kinds import SLIPPAGE_FROM
 from somacall.presets import PLATFORMS
 from somacall.report.case.parts import percent
 from somacall.report.explain.case import Case, Finding
@@ -78,7 +79,7 @@ def _not_written(case: Case, finding: Finding) -> str:
         return f"was not called: {support(*finding.counts)} show it, where {needs}{_unheard(case, finding)}"
     if rule["genotype_only"]:
         return f"was not assessed: it is not among the sites to genotype, though {support(*finding.counts)} show it"
-    slippage = allele.kind == "indel" and finding["repeat_copies"] > 1
+    slippage = allele.kind == "indel" and finding["repeat_copies"] >= SLIPPAGE_FROM
     if PLATFORMS[rule["platform"]].long_reads and case.run.summary["funnel"]["screened_out"]:
         return (
             f"is in {support(*finding.counts)}, but the screen took it for "
