@@ -6,7 +6,8 @@ import pytest
 from scipy.special import expit, logsumexp
 from scipy.stats import norm
 
-from somacall.evidence.error_classes import PER_STRAND, slip_class
+from somacall.evidence.error_classes import COUNT_BIN, DEPTH_BIN, PER_STRAND, repeat_class, slip_class
+from somacall.evidence.error_counts import ErrorCounts
 from somacall.evidence.support import ALT_SHIFT, COUNT_SHIFT
 from somacall.models.count_odds import SampleErrors
 from somacall.scan.errors import no_errors
@@ -131,3 +132,22 @@ def test_the_stutter_of_a_germline_length_is_allowed_for(usual):
 
 def test_a_site_without_molecules_has_no_odds(usual):
     assert weighed(usual["ont"], SNV, (0, 0), (0, 0))[["count_odds", "expected_errors"]].isna().all()
+
+
+def with_slips(*by_loss):
+    """Sixty runs of 21 A at 128x, in each of which so many molecules lose one, two and three bases, and 8 gain one."""
+    cells = no_errors(1)
+    counts = ErrorCounts.of(cells[0])
+    counts.repeats[repeat_class(1, 21, False), DEPTH_BIN[128]] = 60
+    for bases, molecules in zip((1, 2, 3, -1), (*by_loss, 8), strict=True):
+        counts.sites[slip_class(1, 21, False, -bases), DEPTH_BIN[128], COUNT_BIN[molecules]] = 60
+    return cells[0]
+
+
+def test_two_base_stutter_is_not_fitted_away_as_real_alleles():
+    two, three = (slip_class(1, 21, False, -bases) for bases in (2, 3))
+    heavy, light = with_slips(12, 70, 3), with_slips(12, 4, 1)
+    alone = SampleErrors.fit(np.array([heavy]), "illumina").tumor.slips
+    assert alone[two] >= alone[three]
+    paired = SampleErrors.fit(np.array([heavy, light]), "illumina")
+    assert paired.normal.slips[two] <= paired.tumor.slips[two] <= paired.normal.slips[two] + 1

@@ -33,10 +33,8 @@ _USUAL_SLIPS = {
 _USUAL_STEPS = np.array([0.04, 0.15, 1, 0.5, 0.05, 0.015])
 _USUAL_SPREADS = {"slip": 1.2, "stutter": 0.65, "substitution": 1.0}
 _MOST_STUTTER = {"illumina": 2.0, "hifi": 1.25, "ont": 1.25}  # log odds over the usual, in such long repeats
-_WIDEST_STUTTER, _OVER_NORMAL = (
-    0.9,
-    0.75,
-)  # there too: the spread, and the tumor's log odds over what the normal suggests
+_WIDEST_STUTTER = 0.9  # of the spread there
+_OVER_NORMAL = 0.75  # the tumor's log odds there, over what the normal suggests
 
 FAMILY = np.arange(SLIPS) // CHANGES // LENGTHS
 SLIP_COPIES, SLIP_STEP = COPIES[np.arange(SLIPS) // CHANGES % LENGTHS], STEPS[np.arange(SLIPS) % CHANGES]
@@ -116,14 +114,24 @@ def fit_slips(counts: ErrorCounts, platform: str) -> tuple[Floats, Floats]:
         allowed = np.where((_SPREADS > _WIDEST_STUTTER) & (number == 2), -np.inf, 0)
         best = int(np.argmax([score[rows].sum() for _, score in fits] + _spread_prior(kind) + allowed))
         log_odds[rows], spreads[rows] = _GRID[fits[best][0][rows]], _SPREADS[best]
-    return log_odds, spreads
+    return _in_order(log_odds), spreads
+
+
+def _in_order(log_odds: Floats) -> Floats:
+    """A long repeat slips by two units at least as often as by more.
+
+    Such repeats are few, and the fit may take most of them for real alleles, which would leave their stutter too low.
+    """
+    by_step = log_odds.reshape(-1, CHANGES).copy()
+    by_step[:, [1, -2]] = np.maximum(by_step[:, [1, -2]], by_step[:, [0, -1]])
+    return np.where(SLIP_COPIES >= UNSTABLE_FROM, by_step.ravel(), log_odds)
 
 
 def held_to_normal(tumor: Floats, normal: Floats) -> Floats:
-    """A tumor's long repeats stutter as much more than its normal's as its middling ones do, and little beyond."""
+    """A tumor's long repeats stutter as much more than its normal's as its middling ones do, and hardly otherwise."""
     long, middling = SLIP_COPIES >= UNSTABLE_FROM, (SLIP_COPIES >= STUTTER_FROM) & (SLIP_COPIES < UNSTABLE_FROM)
-    more = max(np.median((tumor - normal)[middling & (abs(SLIP_STEP) == 1)]), 0)
-    return np.where(long, np.minimum(tumor, normal + more + _OVER_NORMAL), tumor)
+    more = np.median((tumor - normal)[middling & (abs(SLIP_STEP) == 1)])
+    return np.where(long, np.clip(tumor, normal + min(more, 0), normal + max(more, 0) + _OVER_NORMAL), tumor)
 
 
 def fit_substitution_spreads(counts: ErrorCounts) -> Floats:
