@@ -2,8 +2,10 @@ import json
 import shutil
 import subprocess
 import sys
+from functools import partialmethod
 
 import numpy as np
+import pyarrow.parquet as pq
 import pysam
 import pytest
 
@@ -72,11 +74,12 @@ def test_classify_gives_the_same_in_many_parts_on_many_threads(simulated, monkey
     folder = simulated("ont")
     options = [*inputs(folder, True), "--pon", folder / "resource.vcf.gz", "--genotype", folder / "truth.vcf.gz"]
     run("call", *options, "--threads", 1, "--outdir", tmp_path / "whole")
-    for limit in ("store.writer._ROW_GROUP", "classify.output._RECORDS_PER_CHUNK", "verdict.posterior._CHUNK"):
-        monkeypatch.setattr(f"somacall.{limit}", 70)
+    monkeypatch.setattr("somacall.verdict.posterior._CHUNK", 70)
     monkeypatch.setattr("somacall.processes._PARTS_PER_WORKER", 1)
+    monkeypatch.setattr(pq.ParquetWriter, "write_table", partialmethod(pq.ParquetWriter.write_table, row_group_size=70))
     run("call", *options, "--threads", 3, "--outdir", tmp_path / "parts")
     whole, parts = Result(tmp_path / "whole"), Result(tmp_path / "parts")
+    assert pq.read_metadata(next(tmp_path.glob("parts/*/candidates.parquet"))).num_row_groups > 3
     assert len(whole.lines) > 300 and parts.lines == whole.lines and parts.summary == whole.summary
 
 

@@ -97,7 +97,7 @@ def stratify(comparison: Comparison, beds: Mapping[str, Intervals]) -> list[dict
         if truth["fraction"].notna().any() or query["fraction"].notna().any():
             strata += _binned("allele_fraction", _FRACTIONS, truth["fraction"], query["fraction"])
         if kind == "indel":
-            lengths = (length_change(side) for side in (truth, query))
+            lengths = (pd.Series(length_change(side), side.index) for side in (truth, query))
             strata += _binned("indel_length", _LENGTHS, *lengths)
         rows += [
             {"by": by, "stratum": name, "type": kind, **scores(truth[in_truth], query[in_query])}
