@@ -72,14 +72,16 @@ def _slopes(ratio: Floats, variance: Floats, features: Floats) -> Floats:
 def depth_ratios(targets: pd.DataFrame, paired: bool, panels: Sequence[pd.DataFrame], autosomal: Mask) -> Ratios:
     """`targets` is the table of `target_depths`. The matched normal comes first, as it has the inherited CNVs too."""
     tumor, gc, fragments = (targets[name].to_numpy(float) for name in ("tumor_depth", "gc", "fragments"))
-    usual: Floats
+    panel = _matching(targets, panels)
     patterns: Floats = np.empty((len(targets), 0))
     unsteady: Floats = np.zeros(len(targets))
+    if panel is not None:  # its patterns also tell how a tumor's library differs from its normal's
+        patterns, unsteady = np.nan_to_num(panel.filter(like="pattern_")), np.nan_to_num(panel["variance"])
+    usual: Floats
     if paired:
         source, usual = "normal", targets["normal_depth"].to_numpy(float)
-    elif (panel := _matching(targets, panels)) is not None:
+    elif panel is not None:
         source, usual, gc = "panel", panel["depth"].to_numpy(float), panel["gc"].to_numpy(float)
-        patterns, unsteady = panel.filter(like="pattern_").to_numpy(float), panel["variance"].to_numpy(float)
     else:
         source, usual = None, (targets["low_mapq_depth"] < _POORLY_MAPPED * tumor).to_numpy(float)
     usable = (usual > 0) & ~np.isnan(tumor)

@@ -24,6 +24,7 @@ from somacall.store.target_depths import PLACE, target_depths
 from somacall.verdict.sites import places
 
 _GENE_IN_NAME = r"^(?:ref\||.*\b(?i:gene(?:_?id|_name)?)=)?([A-Za-z][A-Za-z0-9.-]*|[^\s_|,;:(]+)"
+_CLONAL_VAF = 0.1  # rarer mutations are subclonal at any purity that shows a deletion
 _LONGEST_GENE = 3_000_000
 _ORDER = [
     "gene", *PLACE, "copy_number_status", "copy_number", "log2_ratio", "targets", "depth", "coding_bases",
@@ -91,7 +92,7 @@ def _caveat(ratios: Ratios, biased: bool, tumor: Tumor, panels: Sequence[pd.Data
     caveats = {
         f"{lacking}, so only a depth over {BEYOND_CAPTURE_BIAS:g} times the usual is told from capture bias": biased,
         f"{lacking}, so depth is only corrected for GC": not biased and not ratios.normalised_by,
-        "no purity is known, so statuses are by the depth ratio alone": not biased and not tumor.purity,
+        "no purity is known, so statuses are by the depth ratio alone": not biased and not tumor.profile.purity,
         "inherited CNVs are not told from somatic ones": not biased and ratios.normalised_by != "normal",
     }
     return "; ".join(caveat for caveat, holds in caveats.items() if holds) or None
@@ -102,8 +103,10 @@ def _copy_numbers(
     panels: Sequence[pd.DataFrame],
 ) -> tuple[pd.DataFrame, dict[str, Any]]:  # fmt: skip
     """COLUMNS for the genes that have any, and the summary's account of how they were found."""
-    profile, summary = decisions.profile, decisions.summary
-    tumor = Tumor(evidence.scan["contigs"], profile.purity, profile.ploidy, profile.sex, profile.segments)
+    calls, summary = decisions.calls, decisions.summary
+    somatic = calls[(calls["filters"] == 0) & (calls["state"] == "somatic")]
+    vafs = (somatic["alt_count"] / somatic["depth"]).to_numpy()
+    tumor = Tumor(evidence.scan["contigs"], decisions.profile, vafs[vafs >= _CLONAL_VAF])
     place = places(tumor.karyotype.contigs, targets["chrom"], targets["start"])
     autosomal = tumor.karyotype.autosomal(place)
     ratios = depth_ratios(targets, evidence.paired, panels, autosomal)

@@ -36,7 +36,7 @@ def _lines(table: pa.RecordBatch) -> bytes:
 
 def write_panel(normals: Iterable[Evidence], reference: Reference, min_normals: int, path: Path) -> int:
     """Write the alleles that are candidates in `min_normals` of the scans. Gives their number."""
-    panel, seen, depths = None, [], UsualDepths()
+    panel, seen, depths = None, [], UsualDepths(reference.lengths)
     for evidence in normals:
         file = evidence.scan["files"]["tumor"]
         if evidence.scan["contigs"] != reference.lengths:
@@ -44,7 +44,7 @@ def write_panel(normals: Iterable[Evidence], reference: Reference, min_normals: 
         if content_of(file) in seen:
             raise InputError(file["name"], "given twice", "Give each normal once")
         seen.append(content_of(file))
-        depths.add(evidence)
+        depths.add_scan(evidence)
         both = [_alleles(evidence), *([panel] if panel else [])]
         panel = pa.concat_tables(both).group_by(ALLELE).aggregate([("normals", "sum")])
         panel = panel.select([*ALLELE, "normals_sum"]).rename_columns([*ALLELE, "normals"])

@@ -24,37 +24,37 @@ class _Normal:
     sex: str | None  # by its heterozygous sites
 
 
+def _left_out(name: str, cause: str) -> None:
+    logging.getLogger(__name__).warning("%s %s, so the panel has its alleles but not its depths.", name, cause)
+
+
 class UsualDepths:
     """Gathers the normals that share the targets of the first."""
 
-    def __init__(self) -> None:
+    def __init__(self, lengths: dict[str, int]) -> None:
+        self._karyotype = Karyotype.of(pd.Index(lengths), lengths)
         self._normals: list[_Normal] = []
         self._targets = pd.DataFrame()
 
-    def add(self, evidence: Evidence) -> None:
-        if problem := self._problem_adding(evidence):
-            name = evidence.scan["files"]["tumor"]["name"]
-            logging.getLogger(__name__).warning(
-                "%s %s, so the panel has its alleles but not its depths.", name, problem
-            )
-
-    def _problem_adding(self, evidence: Evidence) -> str | None:
+    def add_scan(self, evidence: Evidence) -> None:
+        name = evidence.scan["files"]["tumor"]["name"]
         if not evidence.has("depths"):
-            return "was scanned by an older somacall"
-        table, lengths = target_depths(evidence), evidence.scan["contigs"]
+            return _left_out(name, "was scanned by an older somacall")
+        sites = SnpSites.of(evidence.read("sites"), self._karyotype.contigs)
+        self.add(name, target_depths(evidence), infer_sex(sites, self._karyotype, y_depth=0))
+
+    def add(self, name: str, table: pd.DataFrame, sex: str | None) -> None:
+        """`table` is that of `target_depths`."""
         if self._normals and not table[PLACE].equals(self._targets[PLACE]):
-            return "was scanned on other targets than the first normal"
-        karyotype = Karyotype.of(pd.Index(lengths), lengths)
-        place, depth = places(karyotype.contigs, table["chrom"], table["start"]), table["tumor_depth"].fillna(0)
-        covered = depth[karyotype.autosomal(place) & (depth > 0)]
+            return _left_out(name, "was scanned on other targets than the first normal")
+        place, depth = places(self._karyotype.contigs, table["chrom"], table["start"]), table["tumor_depth"].fillna(0)
+        covered = depth[self._karyotype.autosomal(place) & (depth > 0)]
         if covered.empty:
-            return "has no reads on the autosomes' targets"
+            return _left_out(name, "has no reads on the autosomes' targets")
         if not self._normals:
-            self._targets, self._karyotype, self._place = table, karyotype, place
-        self._targets["gc"] = self._targets["gc"].fillna(table["gc"])
-        sex = infer_sex(SnpSites.of(evidence.read("sites"), karyotype.contigs), karyotype, y_depth=0)
+            self._targets, self._place = table, place
+        self._targets = self._targets.fillna({"gc": table["gc"]})
         self._normals.append(_Normal((depth / covered.median()).to_numpy(np.float32), covered.median(), sex))
-        return None
 
     def _males(self, depths: Floats) -> np.ndarray | None:
         """By depth on X, against that of normals whose sex is known. None if nothing says what two copies give."""
