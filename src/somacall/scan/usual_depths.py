@@ -86,13 +86,16 @@ class UsualDepths:
             copies = replace(self._karyotype, sex=sex).germline_copies(self._place)
             depth *= np.where(copies > 0, 2 / np.maximum(copies, 1), np.nan)
         kept = ~np.isnan(depths).all(axis=0) & ~(self._karyotype.on_x_proper(self._place) & (males is None))
-        depths, medians = depths[:, kept], np.array([[normal.median] for normal in self._normals])
+        depths, medians = depths[:, kept], np.array([[normal.median] for normal in self._normals], np.float32)
         middle, present = np.nanmedian(depths, axis=0), ~np.isnan(depths)
         total = np.nansum(depths.clip(middle / _CLIPPED, middle * _CLIPPED) * medians, axis=0)
         usual, targets = total / (medians * present).sum(axis=0), self._targets[kept]
         counting = np.mean(1 / medians) / ((usual + _OFFSET) * targets["fragments"].to_numpy())
         patterns, variance = _variation(np.nan_to_num(np.log((depths + _OFFSET) / (usual + _OFFSET))), counting)
-        columns = {"depth": total, "gc": targets["gc"].to_numpy(), "variance": variance}
+        # Only the men have Y, so its depth is scaled up to all the normals, and is that much less sure.
+        whole = usual * medians.sum()
+        variance += (1 / total.clip(1) - 1 / whole.clip(1)) / targets["fragments"].to_numpy()
+        columns = {"depth": whole, "gc": targets["gc"].to_numpy(), "variance": variance}
         columns |= {f"pattern_{number}": pattern for number, pattern in enumerate(patterns, 1)}
         return targets[PLACE].assign(**{name: values.astype(np.float32) for name, values in columns.items()})[total > 0]
 
@@ -102,7 +105,7 @@ def _variation(deviations: Floats, counting: Floats) -> tuple[Floats, Floats]:
     count = len(deviations)
     deviations = deviations - np.median(deviations, axis=1, keepdims=True)
     tamed = deviations.clip(-np.log(_CLIPPED), np.log(_CLIPPED))
-    weighted = tamed / np.sqrt(counting + np.median(counting))
+    weighted = tamed / np.sqrt(counting + np.median(counting)).astype(np.float32)
     directions = np.linalg.eigh(weighted @ weighted.T)[1][:, ::-1]
     directions = directions[:, : min(count // _NORMALS_PER_PATTERN, _MOST_PATTERNS)]
     patterns = directions.T @ tamed
