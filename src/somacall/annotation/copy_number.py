@@ -1,18 +1,16 @@
 """Copy number by gene: from the targets' depth ratios to each gene's status."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from somacall.annotation.copy_scale import LOWEST_RATIO, Scale, Tumor, broad_loss, scale_of, snp_balance
 from somacall.annotation.copy_states import COPIES, copy_probabilities
 from somacall.annotation.depth_ratios import Ratios, level_of, ratio_of
 from somacall.annotation.depth_segments import mean_levels, segment, shared_error, tamed_levels
-from somacall.verdict.depth import nearest_before
-from somacall.verdict.grid import amount
-from somacall.verdict.profile import Profile
 from somacall.verdict.sex import Karyotype
-from somacall.verdict.sites import CONTIG_SPAN, Floats, Ints
+from somacall.verdict.sites import Floats, Ints
 
 COLUMNS = ["copy_number_status", "copy_number", "log2_ratio", "changed_targets", "note"]
 LEAST_TARGETS = 20  # on autosomes, to tell the usual depth
@@ -29,98 +27,18 @@ _AT_EDGE = 3.0  # the log odds that a gene at a segment's edge belongs to it and
 _LONE_TARGET = 6.0  # likewise
 _VAGUE = 0.25  # with such an error, a segment at the usual depth could be amplified or deleted
 _EVEN = 0.2  # the most bias of a library without capture
-_BROAD = 0.03  # of the genome: no cell survives the loss of both copies of so much
-_PLAIN_LOSS = 0.88
-_USUAL_PURITY, _LEAST_GUESSED_PURITY = 0.5, 0.35
-_TELLING_CALLS = 3
 _INTO_DELETED = 0.4  # of the way from one copy to none
 _BALANCED, _BELOW_BROAD = 3.0, 0.12  # log odds, and a difference of ratios
-_SNP_DEPTH, _MOST_PER_SNP = 100, 5.0  # reference bias limits what one SNP can say
-_LAST_TARGET = 200  # bases; segments know only where their targets start
+_X_GENES, _OTHER_SEX = 3, 0.6  # if most of so many genes on X have moved by this log2 ratio, the sex may be why
+_UNKNOWN = {"copy_number_status": "unknown", "copy_number": np.nan, "changed_targets": np.nan}
 _DOMINANT = 0.3  # of the weight in the usual depth: such a gene would be compared with itself
-_LOWEST_RATIO = 2**-7
-
-
-@dataclass(frozen=True)
-class Tumor:
-    """What `classify` knows of it."""
-
-    lengths: dict[str, int]
-    profile: Profile
-    somatic_vafs: Floats
-
-    @property
-    def karyotype(self) -> Karyotype:
-        return replace(Karyotype.of(pd.Index(self.lengths), self.lengths), sex=self.profile.sex)
-
-    def on_axis(self, place: Ints) -> Ints:
-        """The profile numbers the contigs in its own way."""
-        numbers = pd.Index(self.lengths).get_indexer(self.profile.karyotype.contigs)
-        return numbers[place // CONTIG_SPAN] * CONTIG_SPAN + place % CONTIG_SPAN
-
-
-@dataclass(frozen=True)
-class _Scale:
-    """Between depth ratios and the tumor's copies."""
-
-    purity: float
-    ploidy: float
-    usual: float  # copies in the sample's average cell, at a ratio of 1
-    one_copy: float  # the lowest ratio of an autosome that still has a copy
-
-    def copies(self, ratio: Floats, germline: Ints) -> Floats:
-        return (ratio * self.usual / 2 - 1 + self.purity) * germline / self.purity
-
-    def ratio(self, copies: Ints | float, germline: Ints) -> Floats:
-        return amount(self.purity, copies, germline) * 2 / (germline * self.usual)
 
 
 def _median(values: Floats, weights: Floats) -> float:
     return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
 
 
-def _broad_loss(tumor: Tumor, segments: pd.DataFrame) -> float:
-    """The ratio of the deepest loss that is too long to be of both copies; 1 if there is none."""
-    assayed = np.array(list(tumor.lengths.values()))[np.unique(segments["first"] // CONTIG_SPAN)].sum()
-    segments = segments.sort_values("level")
-    broad = (segments["last"] - segments["first"]).cumsum() >= _BROAD * assayed
-    return float(ratio_of(segments.loc[broad, "level"].to_numpy().min(initial=0)))
-
-
-def _scale(tumor: Tumor, autosomes: pd.DataFrame, broad: float) -> _Scale:
-    """Without a purity the genome is taken to be diploid, with the purity that broad losses or mutations suggest."""
-    profile, signs = tumor.profile, [2 - 2 * broad] * (broad < _PLAIN_LOSS)
-    if not profile.purity:
-        signs += [2 * float(np.quantile(tumor.somatic_vafs, 0.75))] if len(tumor.somatic_vafs) >= _TELLING_CALLS else []
-        purity = float(np.clip(max(signs, default=_USUAL_PURITY), _LEAST_GUESSED_PURITY, 1))
-        return _Scale(purity, 2, 2, 1 - purity / 2 if signs else 0.5)
-    usual = 2.0
-    if profile.pieces is not None and profile.fit.states is not None:
-        starts = tumor.on_axis(profile.pieces.start)
-        row = nearest_before(np.sort(starts), autosomes["place"].to_numpy())
-        copies = np.append(profile.fit.states.total[np.argsort(starts)], np.nan)[row]
-        ratio = ratio_of(autosomes.groupby("segment")["level"].transform("mean").to_numpy())
-        usual = float(np.nanmedian(amount(profile.purity, copies) / ratio.clip(_LOWEST_RATIO)))
-    return _Scale(profile.purity, profile.ploidy or 2, usual, min((2 - profile.purity) / usual, broad))
-
-
-def _balance(tumor: Tumor, segments: pd.DataFrame) -> Floats:
-    """The log odds that each segment's heterozygous SNPs are even, as in the normal cells that outlast a deletion,
-    and not as uneven as the loss of one copy in two would leave them: at the purity, or else at that depth."""
-    snps = tumor.profile.heterozygous
-    place = tumor.on_axis(snps.place)
-    row = np.searchsorted(segments["first"], place, "right") - 1
-    within = (row >= 0) & (place <= segments["last"].to_numpy()[row] + _LAST_TARGET)
-    purity = tumor.profile.purity
-    ratio = np.full(len(row), 1 - purity / 2) if purity else ratio_of(segments["level"].to_numpy())[row]
-    lost = 2 - 1 / ratio.clip(0.52, 1)
-    ref, alt = (counts * np.minimum(_SNP_DEPTH / snps.tumor.depth.clip(1), 1) for counts in vars(snps.tumor).values())
-    uneven = np.logaddexp(*(one * np.log(lost) + other * np.log(2 - lost) for one, other in ((ref, alt), (alt, ref))))
-    odds = (np.log(2) - uneven).clip(-_MOST_PER_SNP, _MOST_PER_SNP)
-    return np.bincount(row[within], odds[within], len(segments)).astype(float)
-
-
-def _judge_segments(segments: pd.DataFrame, tumor: Tumor, scale: _Scale, broad: float, genes: int) -> pd.DataFrame:
+def _judge_segments(segments: pd.DataFrame, tumor: Tumor, scale: Scale, broad: float, genes: int) -> pd.DataFrame:
     """Each one's `status`, the level `expected` of its likely copies, and whether it `may_be` deleted or amplified."""
     germline, ratio = segments["germline"].to_numpy(), ratio_of(segments["level"].to_numpy())
     ratios, step = scale.ratio(COPIES, germline[:, None]), 2 * scale.purity / (germline * scale.usual)
@@ -128,7 +46,7 @@ def _judge_segments(segments: pd.DataFrame, tumor: Tumor, scale: _Scale, broad: 
     focal = np.where(high, 1 / max(high.sum(), 1), np.where(scale.ploidy + 1 >= COPIES, 1, 0.5))
     focal = np.outer(np.where(segments["whole"], 1, _IN_PART), focal * _FOCAL_GENES / np.clip(genes, *_GENES))
     scale_error = _SCALE_ERROR if tumor.profile.purity else _GUESSED_SCALE_ERROR
-    segments = segments.assign(balance=np.where(germline == 2, _balance(tumor, segments), 0))
+    segments = segments.assign(balance=np.where(germline == 2, snp_balance(tumor, segments), 0))
     chances = copy_probabilities(segments, level_of(ratios), focal, scale.ploidy, scale_error)
     lost, gained = ((chances * (sign * (ratios - 1) >= step[:, None] / 2)).sum(axis=1) for sign in (-1, 1))
 
@@ -169,8 +87,11 @@ def _belongs(parts: pd.DataFrame, segments: pd.DataFrame) -> pd.Series:
     return sure | (2 * parts["targets"] > own["targets"])
 
 
-def _statuses(parts: pd.DataFrame) -> np.ndarray:
-    """Of each gene's part of each segment. The segment decides, if the part's own targets bear it out."""
+def _judge_parts(parts: pd.DataFrame) -> pd.DataFrame:
+    """The `status` and `may_be` of each gene's part of each segment.
+
+    The segment decides, if the part's own targets bear it out.
+    """
     status, own, error = parts["status"], parts["own_level"], parts["own_error"]
     sign, focal = np.sign(parts["level"]), status.isin(["amplified", "deleted"])
     most = sign * own > _OWN_SHARE * error
@@ -179,10 +100,12 @@ def _statuses(parts: pd.DataFrame) -> np.ndarray:
     borne_out &= (status != "deleted") | (parts["coding"] & ~parts["on_y"])  # many tumors lose all of Y
     apart = np.abs(ratio_of(own) - ratio_of(parts["expected"])) > parts["step"] / 2
     disagrees = apart & (np.abs(own - parts["expected"]) > _DISAGREES * error)
-    return np.select(
-        [focal & borne_out, np.where(focal, ~most, disagrees), focal],
-        [status, "unknown", np.where(sign > 0, "gained", "lost")],
-        status,
+    further = disagrees & status.isin(["gained", "lost"]) & (sign * (own - parts["expected"]) > 0)
+    suspect = further & (sign * (own - parts["milder"]) > 0)
+    states = [status, "unknown", np.where(sign > 0, "gained", "lost")]
+    return parts.assign(
+        status=np.select([focal & borne_out, np.where(focal, ~most, disagrees & ~further), focal], states, status),
+        may_be=parts["may_be"].mask(suspect, np.where(sign > 0, "amplified", "deleted")),
     )
 
 
@@ -206,7 +129,7 @@ def _segmented(place: Ints, ratios: Ratios, members: pd.DataFrame, karyotype: Ka
     smooth = mean_levels(targets.assign(level=tamed_levels(targets)), ["segment"])["level"].to_numpy()
     autosomal = karyotype.autosomal(place)
     usual = _median(ratio_of(smooth[targets["segment"][autosomal]]), targets["vote"][autosomal])
-    targets["level"] = level_of(targets.pop("ratio").to_numpy() / max(usual, _LOWEST_RATIO))
+    targets["level"] = level_of(targets.pop("ratio").to_numpy() / max(usual, LOWEST_RATIO))
     tamed = tamed_levels(targets)
     stray = np.abs(targets["level"] - tamed) * np.sqrt(weight) > _LONE_TARGET
     return targets.assign(level=tamed, stray=stray, autosomal=autosomal)
@@ -228,13 +151,14 @@ def _of_one_sex(
     parts["share"] = parts["targets"] / parts.groupby("gene")["targets"].transform("sum")
     parts["on_y"] = karyotype.on("Y", parts["first"].to_numpy())
     parts["belongs"] = _belongs(parts, segments)
+    segments["genes"] = np.bincount(parts["segment"], minlength=len(segments))
     segments["whole"] = segments.index.isin(parts.loc[parts["share"] >= 0.5, "segment"])
 
-    broad = _broad_loss(tumor, segments[karyotype.autosomal(segments["first"].to_numpy())])
-    scale = _scale(tumor, autosomes, broad)
+    broad = broad_loss(tumor, segments[karyotype.autosomal(segments["first"].to_numpy())])
+    scale = scale_of(tumor, autosomes, broad)
     judged = _judge_segments(segments, tumor, scale, broad, len(whole_genes))
     parts = parts.join(judged.join(segments[["level", "error", "germline"]]), on="segment")
-    parts["status"] = _beyond_bias(parts) if biased else _statuses(parts)
+    parts = parts.assign(status=_beyond_bias(parts)) if biased else _judge_parts(parts)
     parts["focal"] = parts["status"].isin(["amplified", "deleted"])
     genes = parts.sort_values(["focal", "share"]).drop_duplicates("gene", keep="last").set_index("gene").sort_index()
     dominant = members.groupby("gene")["vote"].sum() > _DOMINANT * autosomes["vote"].sum()
@@ -255,7 +179,7 @@ def _of_one_sex(
     columns = (
         status,
         np.where(known & bool(purity), scale.copies(ratio, genes["germline"].to_numpy()).clip(0), np.nan).round(1),
-        np.log2(ratio.clip(_LOWEST_RATIO)).round(2) + 0.0,
+        np.log2(ratio.clip(LOWEST_RATIO)).round(2) + 0.0,
         genes["targets"].where(known & (status != "neutral")),
         np.select(list(notes.values()), list(notes), ""),
     )
@@ -275,11 +199,17 @@ def gene_copy_numbers(place: Ints, ratios: Ratios, members: pd.DataFrame, tumor:
     """
     found = _of_one_sex(place, ratios, members, tumor, tumor.karyotype, biased)
     on_x = members.loc[tumor.karyotype.on_x_proper(place[members["target"]]), "gene"]
-    if tumor.profile.sex or on_x.empty:
-        return found
-    male = _of_one_sex(place, ratios, members, tumor, replace(tumor.karyotype, sex="XY"), biased).reindex(found.index)
     on_x = found.index.isin(on_x)
-    differs = on_x & (male["copy_number_status"] != found["copy_number_status"])
-    found.loc[on_x, "copy_number"] = np.nan
-    found.loc[differs, ["copy_number_status", "changed_targets", "note"]] = "unknown", np.nan, "it depends on --sex"
+    doubts = {}
+    if on_x.any() and not tumor.profile.sex:
+        male = _of_one_sex(place, ratios, members, tumor, replace(tumor.karyotype, sex="XY"), biased)
+        doubts["it depends on --sex"] = male["copy_number_status"].reindex(found.index) != found["copy_number_status"]
+        found.loc[on_x, "copy_number"] = np.nan
+    shift = found.loc[on_x, "log2_ratio"].astype(float)
+    if len(shift) >= _X_GENES and abs(shift.median()) > _OTHER_SEX:
+        alike = found["copy_number_status"].isin(["amplified", "deleted"])
+        alike &= (found["log2_ratio"] - shift.median()).abs() < _OTHER_SEX
+        doubts["all of X has changed, as with a wrong sex or a normal of the other sex"] = alike
+    for note, doubted in doubts.items():
+        found.loc[on_x & doubted, [*_UNKNOWN, "note"]] = [*_UNKNOWN.values(), note]
     return found

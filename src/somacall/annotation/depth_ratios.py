@@ -35,6 +35,11 @@ class Ratios:
     bias: float  # the deviation between libraries that counting does not explain
     normalised_by: str | None
 
+    @property
+    def noise(self) -> float:
+        """The deviation of the median target's log2 ratio."""
+        return float(np.sqrt(np.nanmedian(self.variance)) / np.log(2))
+
 
 def _matching(targets: pd.DataFrame, panels: Sequence[pd.DataFrame]) -> pd.DataFrame | None:
     """The panel that has most of these targets, row for row."""

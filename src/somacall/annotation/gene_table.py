@@ -11,16 +11,17 @@ from somacall.annotation.copy_number import (
     BEYOND_CAPTURE_BIAS,
     COLUMNS,
     LEAST_TARGETS,
-    Tumor,
     gene_copy_numbers,
     is_biased,
 )
+from somacall.annotation.copy_scale import Tumor
 from somacall.annotation.depth_ratios import Ratios, depth_ratios
 from somacall.annotation.genes import Genes
 from somacall.classify.chain import Decisions
 from somacall.formats.intervals import Intervals, Spans, overlapping
 from somacall.store.evidence import Evidence
 from somacall.store.target_depths import PLACE, target_depths
+from somacall.verdict.identity import DIFFERENT, MAYBE_DIFFERENT
 from somacall.verdict.sites import places
 
 _GENE_IN_NAME = r"^(?:ref\||.*\b(?i:gene(?:_?id|_name)?)=)?([A-Za-z][A-Za-z0-9.-]*|[^\s_|,;:(]+)"
@@ -92,7 +93,7 @@ def _caveat(ratios: Ratios, biased: bool, tumor: Tumor, panels: Sequence[pd.Data
     caveats = {
         f"{lacking}, so only a depth over {BEYOND_CAPTURE_BIAS:g} times the usual is told from capture bias": biased,
         f"{lacking}, so depth is only corrected for GC": not biased and not ratios.normalised_by,
-        "no purity is known, so statuses are by the depth ratio alone": not biased and not tumor.profile.purity,
+        "no purity is known, so statuses rest on a guess of it": not biased and not tumor.profile.purity,
         "inherited CNVs are not told from somatic ones": not biased and ratios.normalised_by != "normal",
     }
     return "; ".join(caveat for caveat, holds in caveats.items() if holds) or None
@@ -111,9 +112,11 @@ def _copy_numbers(
     autosomal = tumor.karyotype.autosomal(place)
     ratios = depth_ratios(targets, evidence.paired, panels, autosomal)
     # Where the normal has lost a haplotype, an unchanged tumor would seem to have gained.
-    lost = pd.DataFrame((summary["identity"] or {}).get("normal_losses", []), columns=PLACE)
+    identity = summary["identity"] or {}
+    lost = pd.DataFrame(identity.get("normal_losses", []), columns=PLACE)
     lost = Intervals.of(lost["chrom"], lost["start"] - 1, lost["end"]).contains(targets["chrom"], targets["start"])
-    ratios = replace(ratios, ratio=np.where(lost, np.nan, ratios.ratio))
+    other_sex = ~autosomal & (identity.get("state") in (DIFFERENT, MAYBE_DIFFERENT))  # as another person may be
+    ratios = replace(ratios, ratio=np.where(lost | other_sex, np.nan, ratios.ratio))
     biased, usable = is_biased(ratios, evidence.scan["assay"]), ~np.isnan(ratios.ratio)
     note = _obstacle(summary, evidence, int((usable & autosomal).sum()))
     if members.empty:
@@ -121,7 +124,7 @@ def _copy_numbers(
     account: dict[str, Any] = {"normalised_by": ratios.normalised_by, "noise": None, "note": note}
     if note:
         return pd.DataFrame(columns=COLUMNS), account
-    account["noise"] = round(float(np.sqrt(np.median(ratios.variance[usable])) / np.log(2)), 3)
+    account["noise"] = round(ratios.noise, 3)
     account["note"] = _caveat(ratios, biased, tumor, panels)
     return gene_copy_numbers(place, ratios, members, tumor, biased), account
 

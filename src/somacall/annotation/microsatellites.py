@@ -29,7 +29,7 @@ _AGAINST_STABLE, _AGAINST_UNSTABLE = 5.0, 2.5  # by this much, in log-likelihood
 _LENGTHS = range(8, 15)  # longer runs are mostly stutter and germline alleles
 _FULLY_PRONE, _PRONE_PER_BASE = 12, 1.6  # each base less makes a run so many times less likely to have changed
 _LEAST_DEPTH, _MOST_DEPTH = 12, 150  # more molecules than that add nothing that the model could use
-_MOST_SITES = 400  # of each length
+_MOST_SITES, _MOST_READ = 400, 100_000  # that are used, of each length; that they are chosen from
 _HOMOZYGOUS, _SECOND_ALLELE = 0.5, 0.3  # of the normal's molecules: the least for one length, the most for another
 _MOST_STUTTER = 0.3  # at the better quarter of a length's runs
 
@@ -196,4 +196,6 @@ def instability(evidence: Evidence, summary: dict[str, Any]) -> dict[str, Any]:
     }
     if note := next((reason for reason, holds in obstacles.items() if holds), None):
         return _verdict(note)
-    return judge_repeats(evidence.read("microsatellites"), evidence.paired, summary["purity"])
+    every = evidence.size("microsatellites") // _MOST_READ + 1
+    table = evidence.select("microsatellites", lambda part: part["pos"].to_numpy() % every == 0).to_pandas()
+    return judge_repeats(table, evidence.paired, summary["purity"])
