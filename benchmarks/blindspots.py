@@ -16,7 +16,7 @@ import pysam
 from scipy.special import expit
 
 from benchmarks.compare import CONFIDENT, DATA, HG002, somacall, vcfeval_labels
-from somacall.blindspots.held_out import judge
+from somacall.blindspots.held_out import evaluate
 from somacall.formats.intervals import Intervals, inside, read_bed, write_bed
 from somacall.formats.reference import Reference
 from somacall.formats.text import line_bytes
@@ -44,7 +44,7 @@ def accuracy(folder):
         is_indel = rows["ref"].str.len() != rows["alt"].str.len()
         print(f"{name}: fitted in {seconds:.0f} CPU s")
         for kind, some in (("indel", rows[is_indel]), ("snv", rows[~is_indel])):
-            judged = judge(some["recall"].to_numpy(), (some["label"] == "TP").to_numpy())
+            judged = evaluate(some["recall"].to_numpy(), (some["label"] == "TP").to_numpy())
             print("  {}: {variants} alleles, {errors} missed, AUROC {auroc:.3f}, recall {predicted:.4f} predicted "
                   "and {observed:.4f} observed".format(kind, **judged))  # fmt: skip
 

@@ -26,7 +26,7 @@ from somacall.training.recipe.libraries import Library
 
 RARE = 0.2  # from this fraction on, a call in a normal may be germline that counting missed
 THINNING = {"spacing": 500, "fractions": (0.06, 0.4), "min_molecules": 5, "indel_share": 0.5}
-_WORTH_SEEDS = 3  # thinned alleles; with fewer, another seed would draw the same ones
+_FEWEST_FOR_SEEDS = 3  # thinned alleles; with fewer, another seed would draw the same ones
 _DREAM_DEPTH = 10
 
 
@@ -51,7 +51,7 @@ def _without_tumor(library: Library, folder: Path, seeds: int) -> list[Run]:
         truth = made / "truth.vcf.gz"
         if alleles := len(read_vcf(truth).records):
             runs.append(Run(library, made.name, made / "tumor.bam", library.regions, truth, made / "germline.vcf.gz"))
-        if alleles < _WORTH_SEEDS:
+        if alleles < _FEWEST_FOR_SEEDS:
             break
     return runs
 

@@ -14,7 +14,7 @@ import pandas as pd
 
 from benchmarks.harness import PLATFORMS, call, row, run
 from somacall.classify.detection import DEPTHS, Acceptance, Detection
-from somacall.classify.power import Sample, detection_power
+from somacall.classify.power import PowerInputs, detection_power
 from somacall.classify.quality import Quality
 from somacall.comparison.labels import compare
 from somacall.evidence.encoding import KINDS
@@ -58,7 +58,7 @@ def mutations(folder, platform, depth, purity, normal_depth, rate, seed):
     bundle = load_bundle(None, platform)
     quality = Quality(evidence, bundle, summary["callable_bases"], calibrate=True)
     detection = Detection.of(quality, platform, RULE, bundle.min_qual)
-    sample = Sample(detection, evidence.scan["contigs"], summary["purity"], segments, summary["sex"], kept)
+    sample = PowerInputs(detection, evidence.scan["contigs"], summary["purity"], segments, summary["sex"], kept)
     around = Intervals.of(truth["chrom"], truth["pos"], truth["pos"] + 1).padded(50)
     power = detection_power(
         sample, evidence.read("bins"), evidence.intervals("callable"), around, truth[:0].assign(depth=0)
@@ -99,7 +99,9 @@ def speed():
         targets = Intervals.of(bins["chrom"], bins["start"], bins["start"] + size)
         hotspots = pd.DataFrame({"chrom": "1", "pos": range(1000), "ref": "A", "alt": "C", "depth": range(1000)})
         started = time.process_time()
-        power = detection_power(Sample(Detection(RULE, bars, bars), lengths, 0.3), bins, targets, targets, hotspots)
+        power = detection_power(
+            PowerInputs(Detection(RULE, bars, bars), lengths, 0.3), bins, targets, targets, hotspots
+        )
         row(name, f"{len(bins)} bins", f"{len(power.targets)} targets", f"{time.process_time() - started:.1f} CPU s")
 
 

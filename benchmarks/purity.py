@@ -96,10 +96,10 @@ def origin():
 
 
 def paired():
-    for platform, leak in product(("illumina", "ont"), (0, 0.1, 0.2, 0.3)):
-        tumor = Tumor(0.8, 25, 25, platform, subclonal=0, tumor_in_normal=leak)
+    for platform, in_normal in product(("illumina", "ont"), (0, 0.1, 0.2, 0.3)):
+        tumor = Tumor(0.8, 25, 25, platform, subclonal=0, tumor_in_normal=in_normal)
         calls = pd.concat([judged(Tables(tumor, seed)) for seed in SEEDS[:2]], ignore_index=True)
-        print(f"{platform}, clonal SNVs at 25x/25x, {leak:.0%} tumor in the normal: F1 {f1(calls):.3f}")
+        print(f"{platform}, clonal SNVs at 25x/25x, {in_normal:.0%} tumor in the normal: F1 {f1(calls):.3f}")
 
 
 def speed():

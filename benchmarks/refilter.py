@@ -20,7 +20,7 @@ from somacall.formats.maf import read_mutations
 from somacall.refilter.apply import apply
 from somacall.refilter.cohort import Inputs
 from somacall.refilter.cutoffs import read_thresholds
-from somacall.refilter.training import Training, train
+from somacall.refilter.training import SwarmSettings, train
 
 CANCERS = ("GBM", "KIRC", "OV", "PRAD")
 THREADS = 2
@@ -48,7 +48,7 @@ def accuracy(folder, maf, table, sizes=(10,), noise=False):
     for cancer in CANCERS:
         vcfs = cohort(folder, table[table["cancer"] == cancer], 244, seed=CANCERS.index(cancer), noise=noise)
         for size in sizes:
-            train(Inputs(vcfs[:size], maf, maf), folder / "trained", Training(repeats=0), THREADS)
+            train(Inputs(vcfs[:size], maf, maf), folder / "trained", SwarmSettings(repeats=0), THREADS)
             cutoffs = read_thresholds(folder / "trained/thresholds.json")
             print(cancer, size, cutoffs.values, flush=True)
             metrics = apply(Inputs(vcfs[44:], maf, maf), folder / "applied", cutoffs, THREADS)["metrics"]

@@ -154,10 +154,11 @@ class Tables:
         carried[rows, side] = np.where(somatic, tumor.purity * mutated / own, 1)
         carried[~somatic & (rng.random(count) < 0.03)] = 1
         reads, alt = self._reads(place, carried)
-        leak = tumor.tumor_in_normal
+        in_normal = tumor.tumor_in_normal
         inherited = (carried * germline).sum(axis=1) / germline.sum(axis=1)
         normal_depth, normal_alt = self._normal(
-            place, np.where(somatic, leak * mutated / (leak * copies.sum(axis=1) + 2 * (1 - leak)), inherited)
+            place,
+            np.where(somatic, in_normal * mutated / (in_normal * copies.sum(axis=1) + 2 * (1 - in_normal)), inherited),
         )
         real = pd.DataFrame(self._where(place)).assign(
             substitution=np.where(somatic, *(rng.choice(6, count, p=p) for p in (tumor.spectrum, INHERITED))),

@@ -10,9 +10,9 @@ from scipy.special import expit
 
 from somacall.blindspots.boosting import Boosting, weighted_rows
 from somacall.blindspots.context import Context
-from somacall.blindspots.fitting import Fitting, fit
+from somacall.blindspots.fitting import FitSettings, fit
 from somacall.blindspots.model import ContextModel
-from somacall.blindspots.prediction import Predicting, predict
+from somacall.blindspots.prediction import PredictSettings, predict
 from somacall.blindspots.probes import ContextRecall
 from somacall.errors import InputError
 from somacall.formats.intervals import Intervals
@@ -21,7 +21,7 @@ from tests.builders import Genome
 
 LENGTH, HARD = 120_000, 30_000
 BASES = "".join(np.random.default_rng(1).choice(list("ACGT"), LENGTH))
-QUICK = Fitting(boosting=Boosting(bags=2, max_rounds=40, learning_rate=0.2))
+QUICK = FitSettings(boosting=Boosting(bags=2, max_rounds=40, learning_rate=0.2))
 
 
 def snv(pos, info=".", depth=30):
@@ -67,7 +67,7 @@ def no_plots(monkeypatch):
 
 def test_each_pipelines_blind_spot_is_learned_and_the_shares_add_up(folder, both, tmp_path):
     model, context, metrics = both
-    table = predict(model, context, folder / "truth.vcf", Predicting(genes=folder / "hard.bed"), tmp_path)
+    table = predict(model, context, folder / "truth.vcf", PredictSettings(genes=folder / "hard.bed"), tmp_path)
     means = table.groupby(["query", table["pos"] < HARD])["recall"].mean()
     assert means.tolist() == pytest.approx([0.97, 0.97, 0.97, 0.4], abs=0.06)
     assert expit(table.loc[:, "intercept":].sum(axis=1)).to_numpy() == pytest.approx(table["recall"], abs=1e-5)
@@ -100,7 +100,7 @@ def test_precision_uses_the_calls_depth_and_the_jaccard_index_does_not(folder, t
     model, context, metrics = fitted(folder, tmp_path, ["strong"], replace(QUICK, metric="precision"))
     assert metrics["snv"]["errors"] == 300
     asked = vcf(tmp_path / "asked.vcf", [snv(500), snv(900, depth=5)])
-    assert predict(model, context, asked, Predicting(), tmp_path)["precision"].tolist() == pytest.approx(
+    assert predict(model, context, asked, PredictSettings(), tmp_path)["precision"].tolist() == pytest.approx(
         [1, 0], abs=0.15
     )
     model, _, metrics = fitted(folder, tmp_path, ["strong"], replace(QUICK, metric="jaccard"))

@@ -53,19 +53,9 @@ def simulated(tmp_path_factory):
     def simulated(platform):
         if platform not in folders:
             folders[platform] = tmp_path_factory.mktemp(platform)
-            sizes = [
-                "--length",
-                240_000,
-                "--contigs",
-                2,
-                "--depth",
-                40,
-                "--normal-depth",
-                25,
-                "--mutations-per-mb",
-                250,
-            ]
-            run("simulate", "--platform", platform, *sizes, "--unlisted-per-mb", 0, "--outdir", folders[platform])
+            sizes = ["--length", 240_000, "--contigs", 2, "--depth", 40, "--normal-depth", 25]
+            variants = ["--mutations-per-mb", 250, "--unlisted-per-mb", 0]
+            run("simulate", "--platform", platform, *sizes, *variants, "--outdir", folders[platform])
         return folders[platform]
 
     return simulated

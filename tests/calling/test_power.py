@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from somacall.classify.detection import DEPTHS, Acceptance, Detection, detection_limit, enough_reads
-from somacall.classify.power import Sample, detection_power, kept_as_somatic
+from somacall.classify.power import PowerInputs, detection_power, kept_as_somatic
 from somacall.evidence.loci import CandidateRule
 from somacall.formats.intervals import Intervals
 
@@ -38,7 +38,7 @@ def test_the_detection_limit_is_where_the_chance_reaches_95_percent():
 def test_gains_dilute_a_mutation_and_a_single_x_does_not():
     segments = pd.DataFrame({"chrom": "1", "start": [0, 5000], "copy_number": [2.0, 6.0]})
     hotspots = pd.DataFrame({"chrom": ["1", "1", "X", "1"], "pos": [10, 6000, 10, 20], "ref": "A", "alt": "C"})
-    sample = Sample(DETECTION, LENGTHS, 0.5, segments, "XY")
+    sample = PowerInputs(DETECTION, LENGTHS, 0.5, segments, "XY")
     bins = pd.DataFrame({"chrom": "1", "start": [0], "bases": 1000, "tumor_depth": 0.0})[:0]
     power = detection_power(
         sample, bins, Intervals({}), Intervals.whole(LENGTHS), hotspots.assign(depth=[20, 20, 20, 0])
@@ -55,7 +55,7 @@ def test_targets_and_what_was_not_assessed(tmp_path, purity):
     bins = pd.DataFrame(
         {"chrom": "1", "start": [0, 1000, 3000], "bases": [500, 1000, 100], "tumor_depth": [300, 150, 5]}
     )
-    power = detection_power(Sample(DETECTION, LENGTHS, purity, kept=0.9), bins, covered, targets, NO_HOTSPOTS)
+    power = detection_power(PowerInputs(DETECTION, LENGTHS, purity, kept=0.9), bins, covered, targets, NO_HOTSPOTS)
     assert power.targets["assessed"].tolist() == pytest.approx([2 / 3, 1, 0])
     ceiling = 0.9 * ACCEPTANCE.ceiling
     assert power.targets["snv_power"].tolist() == pytest.approx([2 / 3 * ceiling, 0.03, 0], abs=0.04)
@@ -68,7 +68,7 @@ def test_targets_and_what_was_not_assessed(tmp_path, purity):
 def test_a_target_within_the_callable_bases_has_their_depth():
     bins = pd.DataFrame({"chrom": "X", "start": [0], "bases": 1000, "tumor_depth": 30.0})
     covered, target = Intervals.of("X", [0, 700], [300, 1000]), Intervals.of("X", 100, 150)
-    power = detection_power(Sample(DETECTION, LENGTHS), bins, covered, target, NO_HOTSPOTS)
+    power = detection_power(PowerInputs(DETECTION, LENGTHS), bins, covered, target, NO_HOTSPOTS)
     assert power.targets["depth"].tolist() == [50]
 
 

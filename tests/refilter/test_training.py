@@ -11,9 +11,9 @@ from somacall.refilter.apply import apply
 from somacall.refilter.cohort import Inputs
 from somacall.refilter.cutoffs import GATK, read_thresholds
 from somacall.refilter.swarm import Problem, search
-from somacall.refilter.training import ALPHAS, Training, choose_alpha, train
+from somacall.refilter.training import ALPHAS, SwarmSettings, choose_alpha, train
 
-QUICK = Training(particles=200, generations=30, folds=3, repeats=2)
+QUICK = SwarmSettings(particles=200, generations=30, folds=3, repeats=2)
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import NamedTuple
 
-from somacall.annotation.hgvs import Change, along, hgvs_coding
+from somacall.annotation.hgvs import Replacement, along, hgvs_coding
 from somacall.annotation.proteins import UNKNOWN, Protein, hgvs_protein
 from somacall.annotation.transcripts import Transcript
 
@@ -46,7 +46,7 @@ class Effect(NamedTuple):
     protein_change: str | None
 
 
-def _touches(change: Change, start: int, end: int) -> bool:
+def _touches(change: Replacement, start: int, end: int) -> bool:
     """An insertion touches a span only between two of its bases."""
     return change.start < end and start < change.end
 
@@ -61,7 +61,7 @@ class Effects:
     def _protein(self) -> Protein:
         return Protein(self.transcript)
 
-    def _splicing(self, change: Change) -> set[str]:
+    def _splicing(self, change: Replacement) -> set[str]:
         exons, terms = self.transcript.exons, set()
         first, last = (self.transcript.exon_before(place) for place in (change.start - _REGION_IN_INTRON, change.end))
         for number in range(first, min(last + 1, len(exons) - 1)):
@@ -80,11 +80,11 @@ class Effects:
                 terms.add("splice_region_variant")
         return terms - {"splice_region_variant"} if _breaks_splicing(terms) else terms
 
-    def _in_an_exon(self, change: Change) -> bool:
+    def _in_an_exon(self, change: Replacement) -> bool:
         start, end = self.transcript.exons[self.transcript.exon_before(change.start)]
         return start <= change.start and change.end <= end
 
-    def _as_read(self, change: Change, slack: int) -> Change:
+    def _as_read(self, change: Replacement, slack: int) -> Replacement:
         """In a repeat, an indel has many places. It is taken where it leaves the splice sites and start codon whole.
 
         An exon goes before an intron, so a duplication across a splice site, as in FLT3, is read as an insertion.
@@ -98,13 +98,13 @@ class Effects:
 
         at_start_codon = offset(change.start) < transcript.coding_start + 3
 
-        def harm(placed: Change) -> tuple[bool, bool, bool]:
+        def harm(placed: Replacement) -> tuple[bool, bool, bool]:
             coding = at_start_codon and offset(placed.end) > transcript.coding_start
             return not self._in_an_exon(placed), _breaks_splicing(self._splicing(placed)), coding
 
         return min((change.moved(-steps) for steps in range(slack + 1)), key=harm)
 
-    def of(self, variant: Change) -> Effect:
+    def of(self, variant: Replacement) -> Effect:
         """`variant` is on the forward strand."""
         transcript = self.transcript
         named, slack = along(transcript, variant)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from somacall.annotation.transcripts import Transcript, reverse_complement, shared_start
 
 
-class Change(NamedTuple):
+class Replacement(NamedTuple):
     """The bases from one place to another, replaced."""
 
     start: int
@@ -13,24 +13,24 @@ class Change(NamedTuple):
     deleted: str
     inserted: str
 
-    def moved(self, steps: int) -> "Change":
+    def moved(self, steps: int) -> "Replacement":
         """The same insertion or deletion, that far along its repeat."""
         deleted, inserted = (_rotated(bases, steps) for bases in (self.deleted, self.inserted))
-        return Change(self.start + steps, self.end + steps, deleted, inserted)
+        return Replacement(self.start + steps, self.end + steps, deleted, inserted)
 
 
 def _rotated(bases: str, steps: int) -> str:
     return bases[steps % len(bases) :] + bases[: steps % len(bases)] if bases else bases
 
 
-def trimmed(pos: int, ref: str, alt: str) -> Change:
+def trimmed(pos: int, ref: str, alt: str) -> Replacement:
     """A VCF's allele without the bases that it leaves alone, on the forward strand."""
     if len(ref) > 1 or len(alt) > 1:
         after = shared_start(ref[::-1], alt[::-1])
         ref, alt = ref[: len(ref) - after], alt[: len(alt) - after]
         before = shared_start(ref, alt)
         pos, ref, alt = pos + before, ref[before:], alt[before:]
-    return Change(pos, pos + len(ref), ref, alt)
+    return Replacement(pos, pos + len(ref), ref, alt)
 
 
 def _repeats_for(transcript: Transcript, place: int, unit: str, direction: int) -> int:
@@ -44,10 +44,10 @@ def _repeats_for(transcript: Transcript, place: int, unit: str, direction: int) 
         size *= 8
 
 
-def along(transcript: Transcript, change: Change) -> tuple[Change, int]:
+def along(transcript: Transcript, change: Replacement) -> tuple[Replacement, int]:
     """The change on the transcript's strand and as far 3' as it can lie, and how many bases 5' it could move."""
     if transcript.reverse:
-        change = Change(*transcript.flip(*change[:2]), *map(reverse_complement, change[2:]))
+        change = Replacement(*transcript.flip(*change[:2]), *map(reverse_complement, change[2:]))
     if change.deleted and change.inserted:
         return change, 0
     unit = change.deleted or change.inserted
@@ -70,7 +70,7 @@ def _position(transcript: Transcript, place: int) -> str:
     return f"{number}{beyond:+}" if beyond else number
 
 
-def hgvs_coding(transcript: Transcript, change: Change) -> str:
+def hgvs_coding(transcript: Transcript, change: Replacement) -> str:
     """Of a change from `along`. A transcript without a protein gives an n. name."""
     start, end, deleted, inserted = change
     if len(deleted) == len(inserted) == 1:

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 
 from somacall.annotation.consequences import TERMS
-from somacall.annotation.hgvs import Change, trimmed
+from somacall.annotation.hgvs import Replacement, trimmed
 from somacall.formats.alleles import normalize
 from somacall.formats.reference import Reference
 
 
-def _unanchored(pos: int, ref: str, alt: str) -> Change:
+def _unanchored(pos: int, ref: str, alt: str) -> Replacement:
     return trimmed(pos + 1, ref[1:], alt[1:]) if ref[0] == alt[0] else trimmed(pos, ref, alt)
 
 
@@ -19,7 +19,7 @@ def maf_table(variants: pd.DataFrame, samples: list[str], reference: Reference) 
     changes = pd.DataFrame(
         list(map(_unanchored, *(alleles[name].tolist() for name in ("pos", "ref", "alt")))),
         variants.index,
-        Change._fields,
+        Replacement._fields,
     ).astype({"start": int, "end": int, "deleted": "str", "inserted": "str"})
     lost, gained = changes["deleted"].str.len(), changes["inserted"].str.len()
     kind = np.select(

@@ -9,7 +9,7 @@ import pandas as pd
 
 from somacall.annotation.consequences import SEVERITY, Effect, Effects
 from somacall.annotation.genes import Genes
-from somacall.annotation.hgvs import Change, trimmed
+from somacall.annotation.hgvs import Replacement, trimmed
 from somacall.annotation.transcripts import Transcript
 from somacall.formats.tsv import write_tsv
 
@@ -18,7 +18,7 @@ _INTERGENIC = (None, None, "intergenic_variant", "MODIFIER", *[None] * 5)
 _ALTERING = ("HIGH", "MODERATE")
 
 
-def _precedence(effect: Effect, transcript: Transcript, change: Change, choice: int) -> tuple[int, ...]:
+def _precedence(effect: Effect, transcript: Transcript, change: Replacement, choice: int) -> tuple[int, ...]:
     """The lowest is reported. A changed protein goes first, and a promoter before another gene's non-coding RNA."""
     start, end = transcript.flip(change.start, change.end)
     distance = max(transcript.start - end + 1, start - transcript.end + 1, 0)

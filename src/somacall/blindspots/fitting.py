@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from somacall.blindspots.boosting import Boosting, bin_edges, boost
 from somacall.blindspots.context import READ_FEATURES, Context
-from somacall.blindspots.held_out import judge
+from somacall.blindspots.held_out import evaluate
 from somacall.blindspots.model import FORMAT_VERSION, PIPELINE, ContextModel, Machine, bin_numbers
 from somacall.blindspots.plots import plot_held_out, plot_terms
 from somacall.comparison.callsets import Callset
@@ -32,7 +32,7 @@ _PLOTS = [f"{kind}.{name}.png" for kind in ("snv", "indel") for name in ("terms"
 
 
 @dataclass(frozen=True)
-class Fitting:
+class FitSettings:
     metric: str = "recall"  # or "precision", or "jaccard"
     rules: Rules = field(default_factory=lambda: Rules(match="genotype"))
     truth_sample: str | None = None
@@ -41,7 +41,7 @@ class Fitting:
 
 
 def fit(
-    truth: Path, queries: Mapping[str, Path], context: Context, regions: Intervals, settings: Fitting, outdir: Path
+    truth: Path, queries: Mapping[str, Path], context: Context, regions: Intervals, settings: FitSettings, outdir: Path
 ) -> dict[str, Any]:
     """Write the model, its metrics and its plots; return the metrics."""
     examples = _examples(truth, queries, context, regions, settings)
@@ -63,11 +63,11 @@ def fit(
                 )
                 machines[kind] = Machine(float(np.log((right + 0.5) / (wrong + 0.5))), {}, [])
                 continue
-            machines[kind], judged = _fit_kind(examples[rows], context, settings.boosting)
-            metrics[kind] |= judged
-            plot_terms(machines[kind], judged["importance"], [*queries], stage / f"{kind}.terms.png")
-            if judged["held_out"]:
-                plot_held_out(judged["held_out"], settings.metric, stage / f"{kind}.held_out.png")
+            machines[kind], account = _fit_kind(examples[rows], context, settings.boosting)
+            metrics[kind] |= account
+            plot_terms(machines[kind], account["importance"], [*queries], stage / f"{kind}.terms.png")
+            if account["held_out"]:
+                plot_held_out(account["held_out"], settings.metric, stage / f"{kind}.held_out.png")
         tracks = {name: track.kind for name, track in context.tracks.items()}
         assembly = context.reference.assembly
         ContextModel(settings.metric, settings.rules.match, assembly, [*queries], tracks, machines).save(stage)
@@ -76,7 +76,7 @@ def fit(
 
 
 def _examples(
-    truth: Path, queries: Mapping[str, Path], context: Context, regions: Intervals, settings: Fitting
+    truth: Path, queries: Mapping[str, Path], context: Context, regions: Intervals, settings: FitSettings
 ) -> pd.DataFrame:
     """Recall asks which truth was found, precision which calls are true, and the Jaccard index both."""
     true = Callset.read(truth, settings.truth_sample)
@@ -109,7 +109,7 @@ def _fit_kind(examples: pd.DataFrame, context: Context, settings: Boosting) -> t
     if np.bincount(success[train], minlength=2).min() < MIN_ERRORS // 4 or not edges:
         raise InputError("--regions", "too few errors to fit: they all lie in one place", "Give wider regions")
     machine = boost({n: b[train] for n, b in bins.items()}, edges, success[train], rank[train] // _HELD_OUT, settings)
-    held_out = judge(machine.probability({n: b[test] for n, b in bins.items()}), success[test])
+    held_out = evaluate(machine.probability({n: b[test] for n, b in bins.items()}), success[test])
     if len(success) < _PLENTY:
         machine = boost(bins, edges, success, rank // _HELD_OUT, settings)
     some = {name: column[:: len(column) // 200_000 + 1] for name, column in bins.items()}

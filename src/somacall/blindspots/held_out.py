@@ -24,7 +24,7 @@ def calibration(predicted: NDArray[np.float64], success: NDArray[np.bool_]) -> l
     ]
 
 
-def judge(predicted: NDArray[np.float64], success: NDArray[np.bool_]) -> dict[str, Any] | None:
+def evaluate(predicted: NDArray[np.float64], success: NDArray[np.bool_]) -> dict[str, Any] | None:
     """ROC, PR and calibration, or None without both outcomes. The errors are the class to be found."""
     from sklearn import metrics
 

@@ -18,13 +18,13 @@ from somacall.formats.vcf import ALLELE, VcfTable, read_vcf
 
 
 @dataclass(frozen=True)
-class Predicting:
+class PredictSettings:
     cutoff: float = 0.9  # StratoMod's: below it a variant is likely to be missed
     pathogenic: bool = False  # keep only what ClinVar calls pathogenic or likely pathogenic
     genes: Path | None = None  # a BED whose fourth column names the gene
 
 
-def predict(model: ContextModel, context: Context, vcf: Path, settings: Predicting, outdir: Path) -> pd.DataFrame:
+def predict(model: ContextModel, context: Context, vcf: Path, settings: PredictSettings, outdir: Path) -> pd.DataFrame:
     """Write predictions.tsv and genes.tsv; return the former."""
     listed = read_vcf(vcf, (*GENE_KEYS, "CLNSIG"))
     rows = listed.records[_pathogenic(listed)] if settings.pathogenic else listed.records

@@ -1,4 +1,4 @@
-"""A context model's recall at hotspots and over targets, asked of it with imagined mutations."""
+"""A context model's recall at hotspots and over targets, probed with made-up mutations."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class ContextRecall:
         """NaN where the model cannot tell. A site without alleles stands for its transition."""
         variants = variants[ALLELE].reset_index(drop=True)
         bare = variants["ref"] == ""
-        variants.loc[bare, ["ref", "alt"]] = self._imagined(variants[bare], "snv")[["ref", "alt"]]
+        variants.loc[bare, ["ref", "alt"]] = self._probes_at(variants[bare], "snv")[["ref", "alt"]]
         known = variants[variants["chrom"].isin(self.context.reference.lengths)]
         recall = next(self.model.chances(self.context, known))["recall"]
         return recall.reindex(variants.index).to_numpy(float)
@@ -48,10 +48,10 @@ class ContextRecall:
         target = np.repeat(np.arange(len(targets)), counts)
         share = (np.arange(len(target)) - (np.cumsum(counts) - counts)[target] + 0.5) / counts[target]
         pos = start[target] + (share * length[target]).astype(np.int64)
-        probes = self._imagined(pd.DataFrame({"chrom": targets["chrom"].array[target], "pos": pos}), kind)
+        probes = self._probes_at(pd.DataFrame({"chrom": targets["chrom"].array[target], "pos": pos}), kind)
         return pd.Series(self.of_variants(probes)).groupby(target).mean().to_numpy()
 
-    def _imagined(self, places: pd.DataFrame, kind: str) -> pd.DataFrame:
+    def _probes_at(self, places: pd.DataFrame, kind: str) -> pd.DataFrame:
         reference = self.context.reference
         pairs = pd.Series(
             [

@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 from somacall.classify import summary
 from somacall.classify.burden import burden
 from somacall.classify.clusters import flag_clusters
-from somacall.classify.coverage import Coverage, thin_normal
+from somacall.classify.coverage import Breadth, thin_normal
 from somacall.classify.detection import Detection
 from somacall.classify.drivers import Drivers, rescues
 from somacall.classify.hotspots import count_hotspots, with_status
 from somacall.classify.origin import Origins, decide_origin, flag_in_normal, require_resource
 from somacall.classify.panels import Panels
 from somacall.classify.phase_sets import phase_sets
-from somacall.classify.power import Gap, LocalRecall, Power, Sample, detection_power
+from somacall.classify.power import Gap, LocalRecall, Power, PowerInputs, detection_power
 from somacall.classify.qc.run import quality_control
 from somacall.classify.quality import Quality
 from somacall.classify.rejected import Rejected, set_aside
@@ -40,7 +40,7 @@ from somacall.verdict.profile import Profile
 class Decisions:
     """The one result from which every output is written."""
 
-    calls: pd.DataFrame  # DECISIONS, of every allele that may be somatic, is a driver or was asked for
+    calls: pd.DataFrame  # DECISIONS, of every allele that may be somatic, is a driver or is forced
     records: NDArray[np.int64]  # those of its rows that the VCF holds, in its order
     rejected: Rejected  # the VCF's other records
     hotspots: pd.DataFrame
@@ -115,7 +115,7 @@ def classify(
     bins, detection = evidence.read("bins"), Detection.of(quality, evidence.platform, rule, min_qual)
     thin = thin_normal(evidence, bins, callable_)
     gaps, skipped = _gaps(origins, callable_, thin), evidence.scan.get("skipped_contigs", {})
-    sample = Sample(
+    sample = PowerInputs(
         detection, reference.lengths, *tumor, origins.kept_as_somatic(), gaps, skipped, evidence.intervals("too_deep")
     )
     depths = evidence.read("depths") if evidence.has("depths") else bins
@@ -135,7 +135,7 @@ def classify(
         "power": power.summary,
     }
     facts["calibration"]["calls_demoted"] = tallies["demoted"]
-    coverage = Coverage.of(evidence, reference, targets, callable_, thin)
+    coverage = Breadth.of(evidence, reference, targets, callable_, thin)
     facts["qc"] = quality_control(facts, evidence, passed, tallies, traits, coverage)
     assessed = callable_.size - sum(gap.where.size for gap in gaps if not gap.kept)
     facts |= burden(passed, assessed, genotype_only, facts["qc"]["state"])

@@ -49,14 +49,14 @@ def _known_bases(intervals: Intervals, reference: Reference, contigs: list[str])
 
 
 @dataclass(frozen=True)
-class Coverage:
+class Breadth:
     contigs: pd.DataFrame  # by contig, in bases: expected, callable, and of those thin_normal; masked; is chromosome
     targeted: bool  # whether the user named the bases that should be covered
 
     @classmethod
     def of(
         cls, evidence: Evidence, reference: Reference, targets: Intervals, callable_: Intervals, thin: Intervals
-    ) -> "Coverage":
+    ) -> "Breadth":
         """Every named target is expected. Of a genome, its chromosomes are, less the gaps that have no reads."""
         targeted, main = bool(evidence.scan["files"]["intervals"]), set(chromosomes(reference.lengths))
         contigs = [name for name in targets.spans if targeted or name in main] or list(targets.spans)

@@ -39,11 +39,11 @@ class Gap(NamedTuple):
 
     reason: str
     where: Intervals
-    kept: float  # as `Sample.kept`, there
+    kept: float  # as `PowerInputs.kept`, there
 
 
 @dataclass(frozen=True)
-class Sample:
+class PowerInputs:
     detection: Detection
     lengths: dict[str, int]
     purity: float | None = None
@@ -91,7 +91,7 @@ class Power:
 def kept_as_somatic(origin: pd.DataFrame) -> float:
     """Without a normal, some clonal mutations pass for germline. The posteriors tell what share does not.
 
-    `origin` is the table of `judge_origin`. Two imagined calls steady the answer where there are few.
+    `origin` is the table of `judge_origin`. A pseudocount of two calls steadies the answer where there are few.
     """
     clonal = origin[~(origin["ccf"] < _CLONAL)]
     lost = clonal.loc[clonal["state"].isin(["germline", "artifact"]), "p_somatic"].sum()
@@ -99,7 +99,7 @@ def kept_as_somatic(origin: pd.DataFrame) -> float:
 
 
 def detection_power(
-    sample: Sample,
+    sample: PowerInputs,
     depths: pd.DataFrame,
     callable_: Intervals,
     targets: Intervals,
@@ -163,7 +163,7 @@ def detection_power(
     return Power(_at_hotspots(sample, hotspots, context), table, unassessed, summary, well_powered)
 
 
-def _at_hotspots(sample: Sample, hotspots: pd.DataFrame, context: LocalRecall | None) -> pd.DataFrame:
+def _at_hotspots(sample: PowerInputs, hotspots: pd.DataFrame, context: LocalRecall | None) -> pd.DataFrame:
     """A known driver is reported even where it looks germline, and at any fraction."""
     rule = sample.detection.rule._replace(min_fraction=0.0)
     depth = hotspots["depth"].fillna(0).to_numpy(float)
@@ -183,17 +183,17 @@ def _where_known(recall: Floats, ceiling: Floats | float) -> Floats:
     return np.where(np.isnan(recall), ceiling, recall)
 
 
-def _on_axis(intervals: Intervals, sample: Sample) -> NDArray[np.int64]:
+def _on_axis(intervals: Intervals, sample: PowerInputs) -> NDArray[np.int64]:
     spans = (intervals.spans.get(contig, NO_SPANS) + n * CONTIG_SPAN for n, contig in enumerate(sample.lengths))
     return np.concatenate([NO_SPANS, *spans])
 
 
-def _as_rows(spans: NDArray[np.int64], sample: Sample) -> pd.DataFrame:
+def _as_rows(spans: NDArray[np.int64], sample: PowerInputs) -> pd.DataFrame:
     chrom = pd.Index(sample.lengths, dtype="str")[spans[:, 0] // CONTIG_SPAN]
     return pd.DataFrame({"chrom": chrom, "start": spans[:, 0] % CONTIG_SPAN, "end": spans[:, 1] % CONTIG_SPAN})
 
 
-def _pieces(sample: Sample, spans: Spans, callable_: Intervals) -> pd.DataFrame:
+def _pieces(sample: PowerInputs, spans: Spans, callable_: Intervals) -> pd.DataFrame:
     """The spans, cut at the edges of bins and wherever a base's prospects change. `plain` ones are in no gap."""
     runs, gaps = _on_axis(callable_, sample), [_on_axis(gap.where, sample) for gap in sample.gaps]
     first = spans[:, 0] - spans[:, 0] % CONTIG_SPAN % BIN
@@ -209,7 +209,7 @@ def _pieces(sample: Sample, spans: Spans, callable_: Intervals) -> pd.DataFrame:
     return pd.DataFrame({"start": start, "end": end, **columns})
 
 
-def _depths(sample: Sample, depths: pd.DataFrame, runs: Spans, pieces: pd.DataFrame) -> dict[str, Floats]:
+def _depths(sample: PowerInputs, depths: pd.DataFrame, runs: Spans, pieces: pd.DataFrame) -> dict[str, Floats]:
     """Each piece's `depth`, and the `lowest` in its row of `depths`; bins do not tell that.
 
     A row's mean includes its bases without reads; what it holds belongs to those in the callable runs, if it has any.

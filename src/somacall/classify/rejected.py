@@ -10,7 +10,7 @@ from somacall.classify.origin import Origins
 from somacall.classify.scoring import Scored
 from somacall.classify.tables import DECISIONS
 from somacall.classify.tallies import Tallies, is_record, tally
-from somacall.formats.spill import Packed, Spill, pack
+from somacall.formats.spill import Compressed, Spill, pack
 from somacall.processes import in_parts
 from somacall.store.evidence import Evidence
 
@@ -28,7 +28,7 @@ class Rejected:
         self.tallies: Tallies = Counter()
         self._parts, self._spans = Spill(), list[tuple[int, int]]()
 
-    def add(self, records: Packed, places: NDArray[np.int64]) -> None:
+    def add(self, records: Compressed, places: NDArray[np.int64]) -> None:
         if len(places):
             self._parts.append(records)
             self._spans.append((places.min(), places.max()))
@@ -46,10 +46,10 @@ class Rejected:
 
 
 def set_aside(scored: Scored, origins: Origins, evidence: Evidence, min_qual: float) -> tuple[pd.DataFrame, Rejected]:
-    """The rows that may be somatic or were asked for, with their origins; and the rest."""
+    """The rows that may be somatic, are drivers or are forced, with their origins; and the rest."""
     genotype_only = evidence.scan["genotype_only"]
 
-    def split(number: int) -> tuple[pd.DataFrame, Tallies, Packed, NDArray[np.int64]]:
+    def split(number: int) -> tuple[pd.DataFrame, Tallies, Compressed, NDArray[np.int64]]:
         part = origins.added_to(scored.part(number).assign(part_of=None))
         open_ = part["state"].isin(["somatic", "undecided"]).to_numpy()
         rest = DECISIONS.of(part[~open_].assign(**_NO_LATER_STEP))

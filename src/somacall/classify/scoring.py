@@ -18,7 +18,7 @@ from somacall.classify.tables import SCORED
 from somacall.classify.thresholds import PLATFORM_LIMITS
 from somacall.evidence.loci import CandidateRule
 from somacall.formats.population import listed_in_population
-from somacall.formats.spill import Packed, Spill, joined, pack
+from somacall.formats.spill import Compressed, Spill, joined, pack
 from somacall.presets import PLATFORMS
 from somacall.store.evidence import Evidence
 
@@ -66,7 +66,7 @@ def score_candidates(evidence: Evidence, quality: Quality, drivers: Drivers, pan
         CandidateRule(**evidence.scan["candidate_rule"]),
     )
 
-    def score(chunk: pa.Table) -> tuple[Packed, int, pd.DataFrame]:
+    def score(chunk: pa.Table) -> tuple[Compressed, int, pd.DataFrame]:
         table = quality.errors.table(chunk)
         table = table.assign(**drivers.match(table, rule))
         table, candidate = table.assign(**quality.of(table)), table["candidate"].to_numpy()
@@ -83,7 +83,7 @@ def score_candidates(evidence: Evidence, quality: Quality, drivers: Drivers, pan
             "chrom": table["chrom"].astype(contigs),
         }
         table = SCORED.of(table.assign(**columns)).reset_index(drop=True)
-        return pack(table), len(table), table[_asked_for(table) | near(table)]
+        return pack(table), len(table), table[_forced_or_driver(table) | near(table)]
 
     parts, starts, held = Spill(), [0], list[pd.DataFrame]()
     for part, size, chosen in evidence.map(score, "candidates", step="Scoring"):
@@ -94,9 +94,9 @@ def score_candidates(evidence: Evidence, quality: Quality, drivers: Drivers, pan
     before = with_unseen_sites(joined(held, starts[-1]), evidence.read("forced"), panels, starts[-1])
     after = settle_pieces(before, changes, panels, PLATFORM_LIMITS[evidence.platform].piece_share)
     changed = (after[["filters", "in_panel"]] != before[["filters", "in_panel"]]).any(axis=1)
-    after = after[_asked_for(before) | changed | after.index.isin(after["part_of"].dropna())]
+    after = after[_forced_or_driver(before) | changed | after.index.isin(after["part_of"].dropna())]
     return Scored(after, before["alt_count"][after.index], parts, starts)
 
 
-def _asked_for(table: pd.DataFrame) -> pd.Series:
+def _forced_or_driver(table: pd.DataFrame) -> pd.Series:
     return table["forced"] | table["genotype"] | table["driver"].notna()

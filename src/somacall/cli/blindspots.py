@@ -68,7 +68,7 @@ def fit(
     from somacall.formats.reference import Reference
 
     rules = Rules(match=match, include_filtered=include_filtered)
-    settings = fitting.Fitting(metric, rules, truth_sample, query_sample, Boosting(threads=threads, seed=seed))
+    settings = fitting.FitSettings(metric, rules, truth_sample, query_sample, Boosting(threads=threads, seed=seed))
     context = Context.read(Reference(fasta), track)
     confident = read_bed(regions).on(context.reference.lengths, regions)
     metrics = fitting.fit(truth, query, context, confident, settings, outdir)
@@ -104,6 +104,6 @@ def predict(
     from somacall.formats.reference import Reference
 
     fitted = ContextModel.load(model)
-    settings = prediction.Predicting(cutoff, pathogenic, genes)
+    settings = prediction.PredictSettings(cutoff, pathogenic, genes)
     rates = prediction.predict(fitted, fitted.context(Reference(fasta), track), vcf, settings, outdir)[fitted.metric]
     click.echo(f"{rates.count()} predictions; {(rates < cutoff).sum()} have a {fitted.metric} below {cutoff}.")

@@ -10,7 +10,7 @@ from somacall.scan.settings import ScanSettings, each_file
 
 @click.command()
 @stages.reading
-@stages.asking
+@stages.forcing
 @stages.deciding
 @stages.model
 @options.threads

@@ -66,7 +66,7 @@ def train(
     from somacall.refilter.cohort import Inputs
 
     inputs = Inputs(vcfs, known, truth, germline_resource, fasta)
-    report = training.train(inputs, outdir, training.Training(**settings), threads)
+    report = training.train(inputs, outdir, training.SwarmSettings(**settings), threads)
     for kind, values in report["cutoffs"].items():
         origin = f"alpha {report[kind]['alpha']}" if report[kind]["trained"] else "not trained"
         click.echo(f"{kind} ({origin}): " + ", ".join(f"{name} {value:g}" for name, value in values.items()))

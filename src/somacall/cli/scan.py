@@ -9,7 +9,7 @@ from somacall.scan.settings import ScanSettings
 
 @click.command()
 @stages.reading
-@stages.asking
+@stages.forcing
 @stages.model
 @stages.shard
 @options.threads

@@ -44,7 +44,7 @@ reading = together(
     options.files("--germline-resource", help="VCF of population alleles, such as gnomAD; once for each file."),
     targeting,
 )
-asking = together(
+forcing = together(
     click.option("--hotspots", type=FILE, help="Known drivers besides the built-in ones: VCF, MAF or table."),
     click.option("--genotype", type=FILE, help="VCF of sites to report whatever they show."),
     click.option("--genotype-only", is_flag=True, help="Report those sites and discover nothing."),

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from somacall.comparison.replay import Allele, Replay, Variant
+from somacall.comparison.replay import Placements, Replay, Variant
 from somacall.formats.intervals import rows_by_contig
 from somacall.formats.reference import Reference
 from somacall.formats.vcf import ALLELE
@@ -108,6 +108,6 @@ class _ContigSearch:
     def _variant(self, record: int) -> Variant:
         rows = range(self._bounds[record], self._bounds[record + 1])
         pos = int(self._pos[record])
-        alleles = [Allele.of(pos, self._ref[row].encode(), self._alt[row].encode()) for row in rows]
+        alleles = [Placements.of(pos, self._ref[row].encode(), self._alt[row].encode()) for row in rows]
         copies = int(self._copies[rows[0]]) if self._genotypes else None
         return Variant.of(record, bool(self._is_query[record]), alleles, copies)

@@ -15,13 +15,13 @@ _STRIDE = 128  # bases fetched at a time while a path is out of step
 Fetch = Callable[[int, int], bytes]
 
 
-class Allele(NamedTuple):
+class Placements(NamedTuple):
     """The ways to write one change within its record's REF, as (start, end, bases), leftmost first."""
 
     placements: tuple[tuple[int, int, bytes], ...]
 
     @classmethod
-    def of(cls, pos: int, ref: bytes, alt: bytes) -> "Allele":
+    def of(cls, pos: int, ref: bytes, alt: bytes) -> "Placements":
         prefix, suffix = _shared(ref, alt), _shared(ref[::-1], alt[::-1])
         shortest = min(len(ref), len(alt))
         # The anchor base stays where the caller put it, so that a change of that base comes first.
@@ -35,12 +35,12 @@ class Variant(NamedTuple):
     end: int
     number: int
     is_query: bool
-    choices: tuple[tuple[Allele | None, Allele | None], ...]  # what it may put on the two haplotypes
+    choices: tuple[tuple[Placements | None, Placements | None], ...]  # what it may put on the two haplotypes
 
     @classmethod
-    def of(cls, number: int, is_query: bool, alleles: Sequence[Allele], copies: int | None) -> "Variant":
+    def of(cls, number: int, is_query: bool, alleles: Sequence[Placements], copies: int | None) -> "Variant":
         """`copies` is how many haplotypes must carry one of the alleles; None leaves that open."""
-        options: list[Allele | None] = [*alleles, None]
+        options: list[Placements | None] = [*alleles, None]
         if copies is None:
             choices = tuple(product(options, options))[:-1]
         elif len(alleles) == 1 and copies > 1:
@@ -131,7 +131,9 @@ class Replay:
         query += bases[query_at - self._at :]
         return _agreed(max(truth_at, end), max(query_at, end), truth, query)
 
-    def _place(self, haplotype: _Haplotype, allele: Allele | None, is_query: bool, bases: bytes) -> _Haplotype | None:
+    def _place(
+        self, haplotype: _Haplotype, allele: Placements | None, is_query: bool, bases: bytes
+    ) -> _Haplotype | None:
         if allele is None:
             return haplotype
         truth_at, query_at, truth, query = haplotype

@@ -18,7 +18,7 @@ _LOST_PYRIMIDINES = 6  # more than a slip of the tract's repeats, whose longest 
 Span = tuple[int, int]
 
 
-class Change(NamedTuple):
+class BareAllele(NamedTuple):
     """An allele without its anchor base. A plain indel in a repeat can stand at any of `starts`."""
 
     starts: range
@@ -44,21 +44,21 @@ class Exon(NamedTuple):
         return self.reference.fetch(self.chrom, start, end).decode()
 
 
-def _inside(change: Change, exon: Exon) -> bool:
+def _inside(change: BareAllele, exon: Exon) -> bool:
     """Whether it can be placed in the exon. A copy of the intron's end, which only reaches the border, cannot."""
     within = [exon.start <= start and end <= exon.end for start, end in change.spans]
     return any(within) if change.ref else all(within) or any(exon.start < start < exon.end for start in change.starts)
 
 
-def _inframe_deletion(change: Change, exon: Exon) -> bool:
+def _inframe_deletion(change: BareAllele, exon: Exon) -> bool:
     return change.gain < 0 and change.gain % 3 == 0 and _inside(change, exon)
 
 
-def _inframe_insertion(change: Change, exon: Exon) -> bool:
+def _inframe_insertion(change: BareAllele, exon: Exon) -> bool:
     return change.gain > 0 and change.gain % 3 == 0 and _inside(change, exon)
 
 
-def _duplication(change: Change, exon: Exon) -> bool:
+def _duplication(change: BareAllele, exon: Exon) -> bool:
     """An imperfect copy cannot slide from the intron into the exon, so it is told by its bases."""
     if change.gain < _COPIED_BASES or change.gain % 3:
         return _inframe_insertion(change, exon)
@@ -67,21 +67,21 @@ def _duplication(change: Change, exon: Exon) -> bool:
     return _inside(change, exon) or any(change.alt.count(word) > change.ref.count(word) for word in words)
 
 
-def _frameshift(change: Change, exon: Exon) -> bool:
+def _frameshift(change: BareAllele, exon: Exon) -> bool:
     return change.gain % 3 != 0 and _inside(change, exon)
 
 
-def _plus_one_frameshift(change: Change, exon: Exon) -> bool:
+def _plus_one_frameshift(change: BareAllele, exon: Exon) -> bool:
     """The frame of CALR's 52-base deletion and 5-base insertion; the other one makes no oncogenic tail."""
     return change.gain % 3 == 2 and _inside(change, exon)
 
 
-def _acceptor_deletion(change: Change, exon: Exon) -> bool:
+def _acceptor_deletion(change: BareAllele, exon: Exon) -> bool:
     """Of any length, since the frame is set by the new acceptor. For genes on the plus strand."""
     return change.gain < 0 and all(start < exon.start < end <= exon.end for start, end in change.spans)
 
 
-def _destroys(change: Change, exon: Exon, site_start: int, site_end: int) -> bool:
+def _destroys(change: BareAllele, exon: Exon, site_start: int, site_end: int) -> bool:
     """Whether no placement leaves the site whole, nor does a replacement that spans it put it back."""
     in_context = exon.bases(site_start - 2, site_end + 2)
     restored = in_context in change.ref and in_context in change.alt
@@ -92,7 +92,7 @@ def _pyrimidines(bases: str) -> int:
     return bases.count("C") + bases.count("T")
 
 
-def _exon_skipping(change: Change, exon: Exon) -> bool:
+def _exon_skipping(change: BareAllele, exon: Exon) -> bool:
     """The sites are those of MET exon 14: ...TTAACAAGCTCTTTCTTTCTCTCTGTTTTAAG|ATC...AAG|GTATATT..."""
     acceptor, donor = (exon.start - 2, exon.start), (exon.end - 1, exon.end + 3)
     branch, tract = (exon.start - 30, exon.start - 28), (exon.start - 24, exon.start - 2)
@@ -105,7 +105,7 @@ def _exon_skipping(change: Change, exon: Exon) -> bool:
 
 
 class Event(NamedTuple):
-    matches: Callable[[Change, Exon], bool]
+    matches: Callable[[BareAllele, Exon], bool]
     flank: int  # how far from the exon a left-aligned allele may reach
 
 
@@ -151,7 +151,7 @@ def match_rules(rules: pd.DataFrame, variants: pd.DataFrame, reference: Referenc
     return found.set_axis(variants.index)
 
 
-def _change(pos: int, ref: str, alt: str, exon: Exon) -> Change:
+def _change(pos: int, ref: str, alt: str, exon: Exon) -> BareAllele:
     if ref[0] == alt[0]:
         pos, ref, alt = pos + 1, ref[1:], alt[1:]
     slide = 0
@@ -161,4 +161,4 @@ def _change(pos: int, ref: str, alt: str, exon: Exon) -> Change:
         moving = ref + alt + after
         while slide < len(after) and after[slide] == moving[slide] != "N":
             slide += 1
-    return Change(range(pos, pos + slide + 1), ref, alt)
+    return BareAllele(range(pos, pos + slide + 1), ref, alt)

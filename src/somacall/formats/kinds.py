@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+KINDS = ("snv", "indel")  # replacements of unequal length count as indels
+
 # Copies of an indel's unit in the reference
 SLIPPAGE_FROM = 3  # it is "in a repeat": slippage is a likely cause of a false one
 STUTTER_FROM = 5  # stutter is common, and real ones have a mutation rate of their own

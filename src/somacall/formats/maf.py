@@ -29,7 +29,7 @@ _COLUMNS = ["chrom", "pos", "ref", "alt", "sample", "name"]
 
 
 @dataclass(frozen=True)
-class Mutations:
+class MutationList:
     """`table` has chrom, pos, ref, alt, sample and name; the last two may be empty.
 
     A MAF has no anchor bases: its `-` is an empty allele, and pos is then the first base deleted or the one
@@ -42,7 +42,7 @@ class Mutations:
     assembly: str | None  # as the file states it
 
 
-def read_mutations(path: Path) -> Mutations:
+def read_mutations(path: Path) -> MutationList:
     """A VCF or a table, told apart by content. A VCF with genotypes gives a row for each carrier."""
     with open_text(path) as file:
         start = file.read(1 << 16)
@@ -59,7 +59,7 @@ def _hotspot_columns(cells: list[str]) -> list[str] | None:
     return None
 
 
-def _from_table(path: Path, rows: pd.DataFrame) -> Mutations:
+def _from_table(path: Path, rows: pd.DataFrame) -> MutationList:
     if ("ref" in rows) != ("alt" in rows) or ("start" in rows and "ref" not in rows):
         cause = "it lacks a column of reference or tumor alleles"
         remedy = "Name them ref and alt; or list positions alone as chrom and pos, counted from 1"
@@ -67,7 +67,7 @@ def _from_table(path: Path, rows: pd.DataFrame) -> Mutations:
     rows = rows.assign(**{name: "" for name in _OTHERS if name not in rows})
     if build := _build(path, rows["build"]):  # TCGA's older MAFs number the sex chromosomes
         rows["chrom"] = rows["chrom"].replace({"23": "X", "24": "Y"})
-    return Mutations(path, maf_variants(path, rows), {}, build)
+    return MutationList(path, maf_variants(path, rows), {}, build)
 
 
 def maf_variants(path: Path, rows: pd.DataFrame) -> pd.DataFrame:
@@ -98,7 +98,7 @@ def _build(path: Path, stated: pd.Series) -> str | None:
     return builds[0] if builds else None
 
 
-def _from_vcf(header: VcfHeader) -> Mutations:
+def _from_vcf(header: VcfHeader) -> MutationList:
     tables = [pd.DataFrame({name: pd.Series(dtype=int if name == "pos" else "str") for name in _COLUMNS})]
     for block in read_blocks(header):
         rows = block.alleles(info=["GENE"])
@@ -114,4 +114,4 @@ def _from_vcf(header: VcfHeader) -> Mutations:
             unclaimed &= ~carried
         owner = header.tumor if len(header.samples) <= 2 else None  # some callers give no genotypes
         tables.append(rows[unclaimed].assign(sample=owner or "")[_COLUMNS])
-    return Mutations(header.path, pd.concat(tables, ignore_index=True), header.lengths, header.assembly)
+    return MutationList(header.path, pd.concat(tables, ignore_index=True), header.lengths, header.assembly)

@@ -15,15 +15,15 @@ import pyarrow as pa
 from somacall.formats.text import to_arrow
 
 
-class Packed(NamedTuple):
+class Compressed(NamedTuple):
     data: bytes
     size: int  # unpacked
 
 
-def pack(table: pd.DataFrame) -> Packed:
+def pack(table: pd.DataFrame) -> Compressed:
     """Apart from `append`, so that a worker can do it."""
     plain = pickle.dumps(table, pickle.HIGHEST_PROTOCOL)
-    return Packed(pa.compress(plain, "lz4", asbytes=True), len(plain))
+    return Compressed(pa.compress(plain, "lz4", asbytes=True), len(plain))
 
 
 class Spill:
@@ -34,7 +34,7 @@ class Spill:
         self._places: list[tuple[int, int, int]] = []
         weakref.finalize(self, self._file.close)
 
-    def append(self, table: Packed) -> None:
+    def append(self, table: Compressed) -> None:
         self._places.append((self._file.tell(), len(table.data), table.size))
         self._file.write(table.data)
         self._file.flush()

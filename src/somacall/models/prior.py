@@ -29,7 +29,7 @@ def fit_prior(
     down, across = _closeness(logit(affirmative)), _closeness(-logit(negational))
     weight = weight / weight.mean()
     positive, everything = ((down.T * counted) @ across for counted in (weight * real, weight))
-    # One imagined example fills the empty cells. It follows the networks, which saw equal classes.
+    # A pseudocount fills the empty cells. It follows the networks, which saw equal classes.
     expected = expit((KNOTS[:, None] + KNOTS) / 2 + logit(np.average(real, weights=weight)))
     table = logit((positive + expected) / (everything + 1))
     above = np.maximum.accumulate(np.maximum.accumulate(table, 0), 1)

@@ -16,7 +16,7 @@ from somacall.processes import in_processes
 from somacall.refilter.calls import CALL
 from somacall.refilter.cohort import Cohort, Inputs, file_name
 from somacall.refilter.cutoffs import DISTANCE, STATISTICS, Cutoffs
-from somacall.refilter.metrics import Counts, compare_methods, judged, metric_rows
+from somacall.refilter.metrics import Counts, compare_methods, evaluated, metric_rows
 from somacall.refilter.records import write_refiltered
 
 METRICS_FILE = "refilter_metrics.tsv"
@@ -66,7 +66,7 @@ def apply(inputs: Inputs, outdir: Path, cutoffs: Cutoffs, threads: int = 1) -> d
                 write_refiltered(stage / file_name(source), source.header, partial(cohort.calls, number), cutoffs)
                 for calls in chain([np.empty(0, CALL)], cohort.calls(number)):
                     labels = cohort.truth.label(calls) if cohort.truth else np.full(len(calls), -1, np.int8)
-                    rows, found = judged(calls, labels), _tally(calls, cutoffs, source.first, len(source.samples))
+                    rows, found = evaluated(calls, labels), _tally(calls, cutoffs, source.first, len(source.samples))
                     tally = {key: tally.get(key, 0) + count for key, count in found.items()}
                     counts.append(compare_methods(calls[rows], labels[rows] == 1, cutoffs))
                 return tally, np.sum(counts, axis=0)

@@ -13,7 +13,7 @@ from somacall.errors import InputError
 from somacall.formats.assembly import check_assembly, check_bases, check_lengths, check_names
 from somacall.formats.contigs import match_names, plain_name
 from somacall.formats.intervals import Intervals
-from somacall.formats.maf import Mutations, read_mutations
+from somacall.formats.maf import MutationList, read_mutations
 from somacall.formats.reference import Reference
 from somacall.formats.sites import SiteList
 from somacall.formats.vcf import ALLELE, VcfHeader
@@ -75,9 +75,9 @@ class Cohort:
         if inputs.germline_resource:
             self._look_up(inputs.germline_resource)
 
-    def _check_headers(self, lists: list[Mutations]) -> None:
+    def _check_headers(self, lists: list[MutationList]) -> None:
         self._model = max((source.header for source in self.sources), key=lambda h: (bool(h.assembly), len(h.lengths)))
-        others: list[VcfHeader | Mutations] = [*(source.header for source in self.sources), *lists]
+        others: list[VcfHeader | MutationList] = [*(source.header for source in self.sources), *lists]
         for other in others:
             if other.lengths != self._model.lengths or not other.lengths:
                 check_lengths(other.path, other.lengths, self._model.path, self._model.lengths)

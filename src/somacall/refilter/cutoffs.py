@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from somacall import __version__
 from somacall.errors import InputError
+from somacall.formats.kinds import KINDS
 from somacall.formats.outputs import write_json
 from somacall.formats.text import open_text
 
 FORMAT_VERSION = 1
-KINDS = ("snv", "indel")
 NEAR_KNOWN = 10  # bases: calls this near are marked, and it is the cut-off unless one was trained
 
 

@@ -17,7 +17,7 @@ _SHAPE = (len(KINDS), len(_BINS), 2, 2)  # the last two: true, kept
 Counts = NDArray[np.int64]
 
 
-def judged(calls: np.ndarray, labels: NDArray[np.int8]) -> NDArray[np.bool_]:
+def evaluated(calls: np.ndarray, labels: NDArray[np.int8]) -> NDArray[np.bool_]:
     """The calls that filters are trained and compared on: labelled, passed by their caller, not germline."""
     return (labels >= 0) & calls["caller_passed"] & ~calls["population"]
 

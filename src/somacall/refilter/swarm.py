@@ -52,7 +52,7 @@ def _kept(bits: Bits, cell: Ints) -> int:
 
 
 @kernel
-def _fly(
+def _swarm_search(
     true: Bits, false: Bits, levels: Ints, gain: float, loss: float, place: np.ndarray, draws: np.ndarray, shifts: Ints
 ) -> Ints:
     """The best cell found. `place` is (statistic, particle); `shifts` say where to read the random `draws`."""
@@ -109,7 +109,7 @@ def search(
     # Most cut-offs are best left mild, so that is where more particles start.
     place = rng.random((len(levels), particles)) ** 2 * (levels[:, None] - 0.5)
     draws, shifts = (_PULL * rng.random(_DRAWS + particles), rng.integers(_DRAWS, size=(generations, len(levels), 2)))
-    cell = _fly(*problem, gain, loss, place, draws, shifts)
+    cell = _swarm_search(*problem, gain, loss, place, draws, shifts)
     # Many cells tie. A test that adds nothing is switched off; another is set midway between two calls.
     for _ in range(3):
         for axis in range(len(levels)):

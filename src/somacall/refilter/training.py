@@ -18,7 +18,7 @@ from somacall.formats.tsv import write_tsv
 from somacall.refilter.calls import CALL
 from somacall.refilter.cohort import Cohort, Inputs
 from somacall.refilter.cutoffs import DISTANCE, GATK, KINDS, STATISTICS, Cutoffs, Statistic, write_thresholds
-from somacall.refilter.metrics import Counts, compare_methods, judged, metric_rows, rates
+from somacall.refilter.metrics import Counts, compare_methods, evaluated, metric_rows, rates
 from somacall.refilter.swarm import Problem, search
 
 ALPHAS = tuple(tenths / 10 for tenths in range(11))
@@ -33,7 +33,7 @@ Values = dict[str, float]
 
 
 @dataclass(frozen=True)
-class Training:
+class SwarmSettings:
     particles: int = 4000
     generations: int = 500
     folds: int = 10
@@ -59,7 +59,7 @@ def ladder(values: NDArray[np.float64], statistic: Statistic) -> NDArray[np.floa
 class _Trainer:
     """The labelled calls of one kind."""
 
-    def __init__(self, kind: str, calls: np.ndarray, true: Mask, settings: Training) -> None:
+    def __init__(self, kind: str, calls: np.ndarray, true: Mask, settings: SwarmSettings) -> None:
         self.kind, self.calls, self.true, self.settings = kind, calls, true, settings
         self.open = calls[DISTANCE.name] != 0  # a call at a known mutation passes whatever the cut-offs
         self.statistics = [
@@ -141,7 +141,7 @@ def _train_kind(trainer: _Trainer, pool: ThreadPoolExecutor) -> tuple[Values, Co
     return final.result(), counts[best], account
 
 
-def fit_cutoffs(calls: np.ndarray, true: Mask, settings: Training, threads: int) -> tuple[Cutoffs, dict[str, Any]]:
+def fit_cutoffs(calls: np.ndarray, true: Mask, settings: SwarmSettings, threads: int) -> tuple[Cutoffs, dict[str, Any]]:
     """Cut-offs for SNVs and for indels, and the report of their training."""
     values, report, counts = {}, {}, []
     pool = ThreadPoolExecutor(threads)
@@ -158,7 +158,7 @@ def fit_cutoffs(calls: np.ndarray, true: Mask, settings: Training, threads: int)
     }
 
 
-def train(inputs: Inputs, outdir: Path, settings: Training, threads: int = 1) -> dict[str, Any]:
+def train(inputs: Inputs, outdir: Path, settings: SwarmSettings, threads: int = 1) -> dict[str, Any]:
     """Write thresholds.json and the training's report, and return the latter."""
     with tempfile.TemporaryDirectory(prefix="somacall-") as scratch:
         cohort = Cohort(inputs, Path(scratch), threads)
@@ -167,7 +167,7 @@ def train(inputs: Inputs, outdir: Path, settings: Training, threads: int = 1) ->
         for number in range(len(cohort.sources)):
             calls = np.concatenate([np.empty(0, CALL), *cohort.calls(number)])
             labels = cohort.truth.label(calls)
-            parts.append((calls[keep := judged(calls, labels)], labels[keep] == 1))
+            parts.append((calls[keep := evaluated(calls, labels)], labels[keep] == 1))
     calls, true = (np.concatenate(part) for part in zip(*parts, strict=True))
     tumors = [cohort.samples[number] for number in np.unique(calls["sample"])]
     cutoffs, report = fit_cutoffs(calls, true, settings, threads)

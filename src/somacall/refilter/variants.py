@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from somacall.errors import InputError
 from somacall.formats.alleles import normalize, pack, packed_keys, split_multibase
 from somacall.formats.contigs import plain_name
-from somacall.formats.maf import Mutations
+from somacall.formats.maf import MutationList
 from somacall.formats.reference import Reference
 
 _CONTIG_SHIFT = 32
@@ -49,7 +49,7 @@ def _patient(sample: str) -> str:
     return sample[:12].casefold() if re.match(r"(?i)TCGA-\w\w-\w{4}\b", sample) else sample.casefold()
 
 
-def without_own(known: Mutations, samples: Sequence[str]) -> pd.DataFrame:
+def without_own(known: MutationList, samples: Sequence[str]) -> pd.DataFrame:
     """The known mutations of other people. The cohort's own would let each call vouch for itself."""
     patients = set(map(_patient, samples))
     listed = known.table["sample"]
@@ -73,7 +73,7 @@ def known_distance(variants: pd.DataFrame, places: NDArray[np.int64]) -> NDArray
 class Truth:
     """The true mutations of those tumors of a cohort that a list names."""
 
-    def __init__(self, truth: Mutations, samples: Sequence[str], reference: Reference | None) -> None:
+    def __init__(self, truth: MutationList, samples: Sequence[str], reference: Reference | None) -> None:
         table = identify(split_multibase(truth.table), reference)
         listed: dict[str, dict[str, NDArray[np.uint64]]] = {}
         for name, matches in table.groupby("sample")["match"]:

@@ -6,7 +6,7 @@ from scipy.special import logsumexp
 
 from somacall.verdict.imbalance import beta_binomial, capped
 from somacall.verdict.sex import Karyotype
-from somacall.verdict.sites import Alleles, Floats, Ints, SnpSites, contigs_of, spread_out
+from somacall.verdict.sites import AlleleCounts, Floats, Ints, SnpSites, contigs_of, spread_out
 
 _ENOUGH_SITES, _MOST_SITES = 1000, 16_000
 _SHARES = np.concatenate([[0], np.geomspace(0.002, 0.4, 40)])
@@ -49,7 +49,7 @@ def estimate_contamination(sites: pd.DataFrame) -> float | None:
         return None
     counts, block = _some_blocks(counts[usable])
     tumor, alternative = counts.tumor, (counts.normal if paired else counts.tumor).fraction > 0.5
-    foreign = Alleles(np.where(alternative, tumor.alt, tumor.ref), np.where(alternative, tumor.ref, tumor.alt))
+    foreign = AlleleCounts(np.where(alternative, tumor.alt, tumor.ref), np.where(alternative, tumor.ref, tumor.alt))
     frequency = np.where(counts.frequency >= 0, counts.frequency, _USUAL_FREQUENCY)
     lacking = np.where(alternative, 1 - frequency, frequency).clip(0.02, 0.98)
     third = max(np.minimum(counts.other / tumor.depth, 0.1).mean() / 2, 3e-4)
@@ -83,7 +83,7 @@ def _some_blocks(counts: SnpSites) -> tuple[SnpSites, Ints]:
     return counts[rows], number[rows]
 
 
-def _if_homozygous(foreign: Alleles, frequency: Floats, error: float) -> Floats:
+def _if_homozygous(foreign: AlleleCounts, frequency: Floats, error: float) -> Floats:
     """The likelihood by site and share, over the other person's genotypes, times the genotype's prior."""
     alt, depth = capped(foreign)
     likelihood = _ODD_SITES / (depth[:, None] + 1) + _NOISY_SITES * beta_binomial(alt, depth, np.array([0.03]), 0.04)
@@ -96,7 +96,7 @@ def _if_homozygous(foreign: Alleles, frequency: Floats, error: float) -> Floats:
     return (1 - frequency)[:, None] * likelihood
 
 
-def _if_heterozygous(foreign: Alleles, frequency: Floats, error: float) -> Floats:
+def _if_heterozygous(foreign: AlleleCounts, frequency: Floats, error: float) -> Floats:
     """The same by site and `_MINOR`. Both priors are Hardy and Weinberg's, less their common factor."""
     alt, depth = capped(foreign)
     means, spread = _MINOR + error, 0.02 * _MINOR + error

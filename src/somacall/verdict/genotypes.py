@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from somacall.kernels import kernel
-from somacall.verdict.sites import CONTIG_SPAN, Alleles, Floats, Ints, Mask, SnpSites
+from somacall.verdict.sites import CONTIG_SPAN, AlleleCounts, Floats, Ints, Mask, SnpSites
 
 LEAST_SHARE = 0.25  # of a sample's fragments, for an allele to be clearly there
 
@@ -32,7 +32,7 @@ class Genotypes:
     losses: NDArray[np.int64]  # (start, end) places where the normal, if it is the patient's, has lost a haplotype
 
 
-def only_in(sample: Alleles, other: Alleles) -> Mask:
+def only_in(sample: AlleleCounts, other: AlleleCounts) -> Mask:
     """Sites where `other` is homozygous and `sample` clearly has the allele that it lacks."""
     lacking = np.where(other.fraction > 0.5, sample.ref, sample.alt)
     return (other.minor_fraction <= 0.04) & (lacking >= 4) & (lacking >= LEAST_SHARE * sample.depth)

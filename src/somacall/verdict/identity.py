@@ -10,7 +10,7 @@ from scipy.special import chdtr
 from somacall.formats.intervals import NO_SPANS, Intervals, inside
 from somacall.verdict.fractions import tumor_only_snvs
 from somacall.verdict.genotypes import compare_genotypes
-from somacall.verdict.sites import CONTIG_SPAN, Alleles, Floats, Ints, SnpSites, contigs_of
+from somacall.verdict.sites import CONTIG_SPAN, AlleleCounts, Floats, Ints, SnpSites, contigs_of
 
 MATCHED, UNCHECKED = "matched", "unchecked"
 DIFFERENT, MAYBE_DIFFERENT = "different people", "maybe different people"
@@ -91,7 +91,7 @@ def _many_losses(losses: NDArray[np.int64], tumor_only: int, normal_only: int) -
     return max(chromosomes / _USUAL_LOSSES - 1, 0) * (tumor_only > 2 * normal_only)
 
 
-def _imbalance(sample: Alleles, block: Ints) -> Floats:
+def _imbalance(sample: AlleleCounts, block: Ints) -> Floats:
     """Each block's mean squared distance from one half, less what counting explains."""
     fraction = sample.fraction
     excess = (fraction - 0.5) ** 2 - fraction * (1 - fraction) / (sample.depth - 1)

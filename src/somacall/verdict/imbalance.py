@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from scipy.special import gammaln
 
 from somacall.verdict.depth import Windows
-from somacall.verdict.sites import Alleles, Floats, Ints, Mask, SnpSites
+from somacall.verdict.sites import AlleleCounts, Floats, Ints, Mask, SnpSites
 
 # The major haplotype's share. Counting noise shrinks towards 1, and so do the steps.
 SHARES = np.sin(np.linspace(np.pi / 4, np.pi / 2, 49)) ** 2
@@ -37,7 +37,7 @@ def beta_binomial(alt: Ints, depth: Ints, mean: Floats, dispersion: Floats | flo
     return np.exp(rising(mean * size)[alt] + rising((1 - mean) * size)[depth - alt] - rising(size)[depth])
 
 
-def capped(alleles: Alleles) -> tuple[Ints, Ints]:
+def capped(alleles: AlleleCounts) -> tuple[Ints, Ints]:
     """Alternative counts and depths, scaled down where they are very deep."""
     depth = np.minimum(alleles.depth, _DEEPEST)
     return np.rint(alleles.fraction * depth).astype(np.int64), depth.astype(np.int64)

@@ -44,7 +44,7 @@ _CHUNK = 100_000
 
 
 @dataclass(frozen=True)
-class Origin:
+class Posteriors:
     table: pd.DataFrame
     tumor_in_normal: float | None  # the share of tumor cells; without a purity, relative to the tumor sample
 
@@ -157,7 +157,7 @@ def _some(mask: Mask, most: int) -> Ints:
 
 def judge_origin(
     real: pd.DataFrame, profile: Profile, *, platform: str, callable_bases: int, paired: bool, threads: int = 1
-) -> Origin:
+) -> Posteriors:
     """Judge every real allele of a sample at once, the listed ones included, since they teach the priors."""
     alleles = _Alleles(real, profile, platform, paired)
     tumor_in_normal = alleles.learn_tumor_in_normal() if paired else 0.0
@@ -169,7 +169,7 @@ def judge_origin(
         )
 
     table = joined(in_parts(part, len(real) // _CHUNK + 1, threads, "Telling germline from somatic"), len(real))
-    return Origin(table.set_axis(real.index), _tumor_cells(tumor_in_normal, profile) if paired else None)
+    return Posteriors(table.set_axis(real.index), _tumor_cells(tumor_in_normal, profile) if paired else None)
 
 
 def _judged(alleles: _Alleles, rows: Ints, tumor_in_normal: float, rates: _Rates) -> pd.DataFrame:

@@ -24,7 +24,7 @@ _COLUMNS = ["chrom", "start", "end", "heterozygous_sites", "log2_ratio", "baf", 
 
 
 @dataclass(frozen=True)
-class Fit:
+class PurityFit:
     purity: float | None = None
     ploidy: float | None = None
     method: str | None = None
@@ -40,7 +40,7 @@ class Profile:
     windows: Windows
     heterozygous: SnpSites
     pieces: Segments | None
-    fit: Fit
+    fit: PurityFit
 
     @property
     def purity(self) -> float | None:
@@ -120,7 +120,7 @@ def fit_profile(segmentation: Segmentation, real: pd.DataFrame | None, purity: f
     if real is not None:
         karyotype = karyotype.with_contigs(contigs_of(real))
     if pieces is None or segmentation.shortage:
-        fit = Fit(note=segmentation.shortage)
+        fit = PurityFit(note=segmentation.shortage)
     else:
         unlisted = None if real is None else Unlisted.of(real, karyotype.contigs)
         fit = _Fitter(pieces, karyotype, unlisted).fit(segmentation.landscape, purity)
@@ -134,7 +134,7 @@ def _around(purity: float, error: float) -> Purities:
     return [(float(np.clip(purity + step * error, 0.02, 1)), weight) for step, weight in steps]
 
 
-def _given(fit: Fit, purity: float) -> Fit:
+def _given(fit: PurityFit, purity: float) -> PurityFit:
     """Report the pathologist's value, and let the reads' own estimate share in the decisions."""
     purities = _around(purity, _PATHOLOGIST_ERROR)
     if fit.purity is None:
@@ -150,7 +150,7 @@ class _Fitter:
     karyotype: Karyotype
     unlisted: Unlisted | None
 
-    def fit(self, grid: Landscape | None, given: float | None) -> Fit:
+    def fit(self, grid: Landscape | None, given: float | None) -> PurityFit:
         if grid is None:
             return self._from_fractions(given, "the genome shows too little allelic imbalance")
         if given is not None:
@@ -160,7 +160,7 @@ class _Fitter:
     def _states(self, grid: Landscape, row: int, col: int) -> States:
         return states(self.pieces, PURITIES[row], PLOIDIES[col], grid.doubled[row, col])
 
-    def _from_grid(self, grid: Landscape, given: float | None) -> Fit:
+    def _from_grid(self, grid: Landscape, given: float | None) -> PurityFit:
         peaks = grid.peaks(within=_TIE + 4, most=5)
         rows, cols = np.array(peaks).T
         row_gap, col_gap = np.arange(len(PURITIES))[:, None] - rows, np.arange(len(PLOIDIES))[:, None] - cols
@@ -186,7 +186,7 @@ class _Fitter:
         purities = [(value, weight / total) for value, weight in purities]
         sure = posterior[near > 0][:, np.abs(PLOIDIES / PLOIDIES[col] - 1) < 0.15].sum() > 0.9
         note = None if sure else "another purity and ploidy fit nearly as well; see the landscape"
-        return Fit(purity, self._ploidy(found), "copy number", note, purities, found, grid)
+        return PurityFit(purity, self._ploidy(found), "copy number", note, purities, found, grid)
 
     def _ploidy(self, found: States) -> float:
         return round(float(np.average(found.major + found.minor, weights=self.pieces.weight)), 2)
@@ -207,22 +207,22 @@ class _Fitter:
         behind = np.minimum(0.5 * (best - curves), _TIE) + np.clip(0.3 * (best.max() - best) - 1, 0, _TIE)
         return -np.take_along_axis(behind, basin, axis=1)
 
-    def _from_fractions(self, given: float | None, reason: str) -> Fit:
+    def _from_fractions(self, given: float | None, reason: str) -> PurityFit:
         """Take the genome's usual state to be diploid, which is all that a flat one can show."""
         pieces = self.pieces
         if given is not None:
             found = self._diploid(given)
-            return Fit(ploidy=self._ploidy(found), states=found)
+            return PurityFit(ploidy=self._ploidy(found), states=found)
         peak = None
         if self.unlisted is not None:
             copies = pieces.copies.astype(np.int64)
             plain = States(np.ones_like(copies), copies - 1, copies.astype(float), 1 / copies)
             peak = self.unlisted.flat_purity(_loci(self.unlisted.place, self.karyotype, pieces, plain))
         if peak is None:
-            return Fit(note=f"{reason}, and there is no clear peak of clonal variants")
+            return PurityFit(note=f"{reason}, and there is no clear peak of clonal variants")
         purity, found = round(peak[0], 2), self._diploid(peak[0])
         purities = _around(purity, float(np.hypot(peak[1], 2 * _MODEL_ERROR)))
-        return Fit(purity, self._ploidy(found), "somatic fractions", reason, purities, found)
+        return PurityFit(purity, self._ploidy(found), "somatic fractions", reason, purities, found)
 
     def _diploid(self, purity: float) -> States:
         usual = np.quantile(self.pieces.ratio, 0.5, weights=self.pieces.weight, method="inverted_cdf")

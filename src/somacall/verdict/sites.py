@@ -40,14 +40,14 @@ def spread_out(count: int, most: int) -> Ints:
 
 
 @dataclass(frozen=True)
-class Alleles:
+class AlleleCounts:
     """One sample's fragments for the two alleles of each site."""
 
     ref: Ints
     alt: Ints
 
-    def __getitem__(self, rows: Mask | Ints) -> "Alleles":
-        return Alleles(self.ref[rows], self.alt[rows])
+    def __getitem__(self, rows: Mask | Ints) -> "AlleleCounts":
+        return AlleleCounts(self.ref[rows], self.alt[rows])
 
     @property
     def depth(self) -> Ints:
@@ -75,8 +75,8 @@ class SnpSites:
     """The `sites` table in genome order."""
 
     place: Ints
-    tumor: Alleles
-    normal: Alleles
+    tumor: AlleleCounts
+    normal: AlleleCounts
     other: Ints  # the tumor's fragments with a third base
     frequency: Floats  # NaN if unlisted, negative if listed without one
     phase_set: Ints
@@ -87,8 +87,8 @@ class SnpSites:
         place = places(contigs, table["chrom"], table["pos"])
         sites = cls(
             place,
-            Alleles(column(table, "tumor_ref"), column(table, "tumor_alt")),
-            Alleles(column(table, "normal_ref"), column(table, "normal_alt")),
+            AlleleCounts(column(table, "tumor_ref"), column(table, "tumor_alt")),
+            AlleleCounts(column(table, "normal_ref"), column(table, "normal_alt")),
             column(table, "tumor_other"),
             column(table, "population_af", np.nan, np.float32),
             column(table, "phase_set", -1, np.int64),

@@ -1,15 +1,11 @@
 """What a check that did not pass has to say."""
 
 from collections.abc import Iterator, Sequence
-from typing import TypedDict
+
+from somacall.formats.chemistry import Finding
 
 STATES = ("pass", "warn", "fail")
 _MOST_NAMED = 5
-
-
-class Finding(TypedDict):
-    state: str
-    reason: str
 
 
 Findings = Iterator[Finding]

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from somacall.classify import thresholds as limit
-from somacall.classify.coverage import Coverage
+from somacall.classify.coverage import Breadth
 from somacall.classify.qc.findings import Findings, graded, named
 from somacall.formats.contigs import plain_name
 from somacall.formats.intervals import Intervals
@@ -57,7 +57,7 @@ def _without_targets(table: pd.DataFrame, assay: str) -> Findings:
     yield from graded(True, False, "without --intervals, targets that lack reads cannot be told from other bases")
 
 
-def breadth(coverage: Coverage, summary: dict[str, Any]) -> Findings:
+def breadth(coverage: Breadth, summary: dict[str, Any]) -> Findings:
     table, settings = coverage.contigs, summary["settings"]
     table = table[(table.index.map(plain_name) != "Y") | (summary["sex"] == "XY")]
     warn = limit.CALLABLE_LIMIT if coverage.targeted else limit.GENOME_CALLABLE_LIMIT

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from somacall.classify import thresholds as limit
-from somacall.classify.coverage import Coverage
+from somacall.classify.coverage import Breadth
 from somacall.classify.qc.findings import Findings, graded, named
 from somacall.classify.tallies import Tallies
 from somacall.formats.contigs import plain_name
 
 
-def fasta(tallies: Tallies, coverage: Coverage, name: str) -> Findings:
+def fasta(tallies: Tallies, coverage: Breadth, name: str) -> Findings:
     """A person is homozygous for another base at one in two thousand, and at a few percent of an HLA exon."""
     bases = coverage.contigs["callable"]
     changed = pd.Series([tallies["homozygous", contig] for contig in bases.index], bases.index, np.int64)
@@ -33,7 +33,7 @@ def resources(summary: dict[str, Any], has_resource: bool) -> Findings:
         )
 
 
-def unlisted_contigs(contigs: list[str], passed: pd.DataFrame, coverage: Coverage) -> Findings:
+def unlisted_contigs(contigs: list[str], passed: pd.DataFrame, coverage: Breadth) -> Findings:
     """Few resources cover Y or the mitochondrion, so those count only where a call passed without a normal's help."""
     table, unguarded = coverage.contigs, set(passed.loc[passed["by_tumor"], "chrom"])
     main = {name for name in table.index[table["chromosome"] & (table["callable"] > 0)] if plain_name(name) != "Y"}

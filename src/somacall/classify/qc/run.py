@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from somacall.classify.coverage import Coverage
+from somacall.classify.coverage import Breadth
 from somacall.classify.origin import SampleTraits
 from somacall.classify.qc import damage, reads, references, samples
 from somacall.classify.qc.findings import STATES, Findings, graded
@@ -31,7 +31,7 @@ def _too_long(beyond: dict[str, Any]) -> str:
 
 
 def _of_reads(
-    summary: dict[str, Any], passed: pd.DataFrame, tallies: Tallies, traits: SampleTraits, coverage: Coverage
+    summary: dict[str, Any], passed: pd.DataFrame, tallies: Tallies, traits: SampleTraits, coverage: Breadth
 ) -> Findings:
     platform = summary["settings"]["platform"]
     yield from reads.depths(summary)
@@ -57,7 +57,7 @@ def quality_control(
     passed: pd.DataFrame,
     tallies: Tallies,
     traits: SampleTraits,
-    coverage: Coverage,
+    coverage: Breadth,
 ) -> dict[str, Any]:
     """The state, and the reason of each check that did not pass, failures first."""
     scan = evidence.scan
