@@ -13,6 +13,7 @@ from somacall.formats.alleles import normalize
 from somacall.formats.intervals import read_bed
 from somacall.formats.reference import Reference
 from somacall.formats.vcf import numbers, read_vcf
+from somacall.simulation import simulated_reads
 from somacall.simulation.profile import load_profile
 from somacall.simulation.run import simulate
 from somacall.simulation.settings import Artifacts, Genome, Germline, Library, Mutations, Simulation, Tumor
@@ -69,6 +70,16 @@ def test_reads_show_somatic_variants_at_their_expected_fractions(pair):
     assert 0.7 < seen[~snv].sum() / expected[~snv].sum() < 1.05  # reads that end near an indel lose it
     assert np.corrcoef(expected, seen)[0, 1] > 0.85
     assert fractions(pair / "normal.bam", truth).mean() < 0.01
+
+
+@pytest.mark.parametrize(("platform", "assay"), [("illumina", "wgs"), ("illumina", "amplicon"), ("ont", "wgs")])
+def test_threads_change_nothing(tmp_path, monkeypatch, platform, assay):
+    monkeypatch.setattr(simulated_reads, "_WINDOW_BASES", 0)
+    monkeypatch.setattr(simulated_reads, "_PART_BASES", 20_000)
+    for threads in (1, 2):
+        simulate(Simulation(SMALL, library=Library(platform, assay=assay, depth=10)), tmp_path / str(threads), threads)
+    assert pysam.AlignmentFile(tmp_path / "2" / "tumor.bam").mapped > 10
+    assert (tmp_path / "1" / "tumor.bam").read_bytes() == (tmp_path / "2" / "tumor.bam").read_bytes()
 
 
 def test_germline_truth_and_resource_agree(pair):

@@ -1,3 +1,4 @@
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -10,8 +11,9 @@ from somacall.formats.vcf import numbers, read_vcf
 from somacall.simulation import real_reads
 from somacall.simulation.mixture import mix
 from somacall.simulation.run import simulate
-from somacall.simulation.settings import Genome, Library, Mixture, Mutations, Simulation, Synthesis, Tumor
+from somacall.simulation.settings import Genome, Library, Mixture, Mutations, Simulation, Synthesis, Thinning, Tumor
 from somacall.simulation.synthesize import synthesize
+from somacall.simulation.thinning import thin
 from tests.simulation.test_simulate import fractions, rows, support
 
 SHORT_INDELS = Mutations(indel_share=0.4, duplication_share=0, max_length=6)
@@ -52,6 +54,46 @@ def test_truth_counts_what_was_written_and_nothing_else_changes(normals, tmp_pat
             mate = after[read.query_name, read.flag ^ 0xF0]
             assert (read.query_length, read.next_reference_start) == (old.query_length, mate.reference_start)
         assert ("M" in read.cigarstring) == (platform == "illumina")
+
+
+@pytest.mark.parametrize("platform", ["illumina", "hifi"])
+@pytest.mark.parametrize("method", ["spike", "thin"])
+def test_threads_change_nothing(normals, tmp_path, monkeypatch, platform, method):
+    monkeypatch.setattr(real_reads, "_WINDOW", 5000)
+    source = normals[platform]
+    for threads in (1, 2):
+        if method == "spike":
+            truth = synthesize(replace(source, split=True), tmp_path / str(threads), threads)
+        else:
+            settings = Thinning(source.reads, source.fasta, split=True, min_molecules=2)
+            truth = thin(settings, tmp_path / str(threads), threads=threads)
+    assert len(truth) > 3
+    for name in ("tumor.bam", "normal.bam", "truth.vcf.gz"):
+        assert (tmp_path / "1" / name).read_bytes() == (tmp_path / "2" / name).read_bytes()
+
+
+@pytest.mark.parametrize("in_name", [True, False])
+def test_all_copies_of_a_umi_get_the_variant_or_none(normals, tmp_path, in_name):
+    """The caller lets them vote, so a variant on one copy would be lost."""
+    source, path = normals["illumina"], tmp_path / "umi.bam"
+    with pysam.AlignmentFile(source.reads) as file, pysam.AlignmentFile(path, "wb", template=file) as out:
+        for read in file.fetch("chr1", 0, 8000):
+            name, rng = read.query_name, np.random.default_rng(list(read.query_name.encode()))
+            umi = "".join(rng.choice(list("ACGT"), 8))
+            for copy in range(3):
+                read.query_name = f"{name}/{copy}" + f":{umi}" * in_name
+                read.set_tag("RX", None if in_name else umi)
+                out.write(read)
+    pysam.index(str(path))
+    snvs = Mutations(indel_share=0, doublet_share=0, duplication_share=0)
+    settings = replace(source, reads=path, region="chr1:1000-7000", fractions=(0.2, 0.2), mutations=snvs)
+    truth = synthesize(settings, tmp_path)
+    copies = Counter(
+        (number, name.split("/")[0])
+        for number, shown in enumerate(support(tmp_path / "tumor.bam", truth))
+        for name in filter(shown.get, shown)
+    )
+    assert set(copies.values()) == {3} and len(copies) == pytest.approx(truth["alt_count"].sum(), rel=0.15)
 
 
 def test_a_variant_lies_on_one_haplotype(normals, tmp_path):
@@ -123,5 +165,5 @@ def test_mixing_hg002_with_na12878(data, tmp_path):
     assert np.median(fractions(tmp_path / "normal.bam", somatic)) == 0
     assert read_bed(tmp_path / "confident.bed").contains(somatic["chrom"], somatic["pos"]).all()
     assert not reads_of(tmp_path / "tumor.bam").keys() & reads_of(tmp_path / "normal.bam").keys()
-    alone = mix(replace(settings, normal_depth=None), tmp_path)
+    alone = mix(replace(settings, normal_depth=None), tmp_path, threads=2)
     assert alone["somatic_variants"] > summary["somatic_variants"]

@@ -60,12 +60,12 @@ def command(outdir: Path, threads: int, **given: Any) -> None:
         _refuse(("min_molecules",), "needs --thin")
     if given["thin"]:
         _refuse(("other_reads", *_MIXING, *_DRAWING), "does not apply to --thin")
-        made = f"{len(thin(settings_from(Thinning, given), outdir)):,} alleles thinned"
+        made = f"{len(thin(settings_from(Thinning, given), outdir, threads=threads)):,} alleles thinned"
     elif given["other_reads"]:
         _refuse(_WRITING, "does not apply to a mixture")
         if not (given["germline"] and given["other_germline"]):
             raise click.UsageError("a mixture needs --germline and --other-germline.")
-        truth = mix(settings_from(Mixture, given | {"depth": given["depth"] or Mixture.depth}), outdir)
+        truth = mix(settings_from(Mixture, given | {"depth": given["depth"] or Mixture.depth}), outdir, threads)
         made = (
             f"{truth['somatic_variants']:,} somatic variants at depth {truth['depth']:g}, purity {truth['purity']:.2f}"
         )

@@ -8,12 +8,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from somacall.formats.records import ALIGNED, DELETE, INSERT, ON_READ, ON_REFERENCE, REVERSE, operation_at
-from somacall.formats.reference import Reference
 from somacall.kernels import kernel
+from somacall.processes import in_processes
 from somacall.simulation.cigars import unpack
-from somacall.simulation.genome import chosen_intervals
 from somacall.simulation.haplotypes import count_bases, germline_and_haplotypes
-from somacall.simulation.real_reads import RealReads, Window
+from somacall.simulation.real_reads import Window, open_reads
 from somacall.simulation.records import HEAD_SIZE, Bytes, Indexes
 from somacall.simulation.repeats import CODE, Bases, N
 from somacall.simulation.reverting import SPANNING, Read
@@ -149,22 +148,27 @@ def _indels(window: Window, rows: Indexes, ref: Bases, origin: int, platform: st
     return found
 
 
-def count_germline(settings: Thinning) -> pd.DataFrame:
+def count_germline(settings: Thinning, threads: int = 1) -> pd.DataFrame:
     """Every left-aligned allele on a fifth of the reads, with `alt_count`, `depth` and whether it is `heterozygous`.
 
     `end` lies past the allele and any repeat that it opens; `repeat` is that repeat's length. Of the settings, only
     the reads, the reference, the chosen part and `keep_duplicates` matter.
     """
-    reference = Reference(settings.fasta)
-    where = chosen_intervals(reference, settings.region, settings.intervals)
-    reads, found = RealReads(settings.reads, reference, where, settings.keep_duplicates), []
-    for window in reads:
+    reads = open_reads(settings)
+    reference = reads.reference
+
+    def count(number: int) -> list[tuple]:
+        window = reads.window(number)
         rows = np.flatnonzero(well_mapped(window))
         if not len(rows):
-            continue
+            return []
         origin = int(window.starts[rows].min()) - _FLANK
         ref = reference.array(window.contig, origin, int(window.ends[rows].max()) + _FLANK)
         alleles = _snvs(window, rows, ref, origin, reads.platform) + _indels(window, rows, ref, origin, reads.platform)
-        found += [(window.contig, *row) for row in alleles if window.start - _AROUND <= row[0] < window.end + _AROUND]
+        return [(window.contig, *row) for row in alleles if window.start - _AROUND <= row[0] < window.end + _AROUND]
+
+    found = [
+        row for rows in in_processes(count, len(reads.stretches), threads, "Counting the germline") for row in rows
+    ]
     table = pd.DataFrame(found, columns=list(_COLUMNS)).astype(_COLUMNS)
     return by_position(table.drop_duplicates(["chrom", "pos", "ref", "alt"]), reference)

@@ -20,10 +20,11 @@ from somacall.formats.kinds import kinds_of
 from somacall.formats.outputs import staged, write_json
 from somacall.formats.reference import Reference
 from somacall.formats.vcf import ALLELE
-from somacall.simulation.genome import chosen_intervals
-from somacall.simulation.real_reads import RealReads
-from somacall.simulation.records import Bytes, Records, SortingWriter, put_heads
+from somacall.processes import in_processes
+from somacall.simulation.real_reads import RealReads, open_reads
+from somacall.simulation.records import Batch, Bytes, Records, SortingWriter, put_heads, sorted_batch
 from somacall.simulation.settings import Mixture
+from somacall.simulation.sites import chances
 from somacall.simulation.truth import write_variants
 from somacall.simulation.variants import by_position, footprints, read_variants
 
@@ -72,48 +73,48 @@ def _renumbered(raw: Bytes, numbers: NDArray[np.int32]) -> Bytes:
     return raw
 
 
-def _write_reads(folder: Path, settings: Mixture, people: list[RealReads], counts: dict[str, tuple[int, int]]) -> None:
+def _write_reads(
+    folder: Path, settings: Mixture, people: list[RealReads], counts: dict[str, tuple[int, int]], threads: int
+) -> None:
     lengths = people[0].lengths
     places = {name: number for number, name in enumerate(lengths)}
     renumber = []
     for person in people:
         spelled = match_names(person.lengths, lengths)
         renumber.append(np.array([*(places.get(spelled.get(name, ""), -1) for name in person.lengths), -1], np.int32))
+
+    def mixed(number: int) -> list[Batch]:
+        windows = [person.window(number) for person in people]
+        parts: dict[str, list[Bytes]] = {name: [] for name in counts}
+        for i, (person, window) in enumerate(zip(people, windows, strict=True)):
+            chunk = chances(window.names, settings.seed) * person.depth // settings.chunk_depth
+            for name, chunks in counts.items():
+                taken = window.records.take(window.due & (chunk >= 0) & (chunk < chunks[i]))
+                parts[name].append(_renumbered(taken, renumber[i]))
+                chunk -= chunks[i]
+        contig, start, floor = people[0].numbers[windows[0].contig], windows[0].start, min(w.floor for w in windows)
+        return [
+            sorted_batch([(np.concatenate(own), floor)], contig, start, settings.compression) for own in parts.values()
+        ]
+
     with ExitStack() as stack:
-        writers = {}
+        writers = []
         for name in counts:
-            groups = {
-                line.partition("\tID:")[2].split("\t")[0]: line
-                for person in people
-                for line in person.read_groups(name)
-            }
-            writers[name] = stack.enter_context(
-                SortingWriter(folder / f"{name}.bam", lengths, list(groups.values()), settings.compression)
-            )
-        for windows in zip(*people, strict=True):
-            batches: dict[str, list[Bytes]] = {name: [] for name in counts}
-            for i, (person, window) in enumerate(zip(people, windows, strict=True)):
-                chunk = window.random_ranks(settings.seed) * person.depth // settings.chunk_depth
-                for name, chunks in counts.items():
-                    batches[name].append(
-                        _renumbered(window.records.take(window.due & (chunk >= 0) & (chunk < chunks[i])), renumber[i])
-                    )
-                    chunk -= chunks[i]
-            for name, writer in writers.items():
-                writer.add(
-                    np.concatenate(batches[name]),
-                    people[0].numbers[windows[0].contig],
-                    min(window.floor for window in windows),
-                )
+            lines = (line for person in people for line in person.read_groups(name))
+            groups = list({line.partition("\tID:")[2].split("\t")[0]: line for line in lines}.values())
+            writer = SortingWriter(folder / f"{name}.bam", lengths, groups, settings.compression, threads)
+            writers.append(stack.enter_context(writer))
+        for batches in in_processes(mixed, len(people[0].stretches), threads, "Mixing reads"):
+            for writer, batch in zip(writers, batches, strict=True):
+                writer.add(batch)
 
 
-def mix(settings: Mixture, outdir: Path) -> dict[str, Any]:
+def mix(settings: Mixture, outdir: Path, threads: int = 1) -> dict[str, Any]:
     """Write the reads and their labels, and return what truth.json holds."""
-    reference = Reference(settings.fasta)
-    where = chosen_intervals(reference, settings.region, settings.intervals)
     if settings.reads.samefile(settings.other_reads):
         raise InputError(settings.other_reads, "it is also the first person's file", "Give another person's reads")
-    first = RealReads(settings.reads, reference, where, settings.keep_duplicates)
+    first = open_reads(settings)
+    reference = first.reference
     second = RealReads(settings.other_reads, reference, first.where, settings.keep_duplicates)
     if second.platform != first.platform:
         raise InputError(
@@ -139,7 +140,7 @@ def mix(settings: Mixture, outdir: Path) -> dict[str, Any]:
         "seed": settings.seed,
     }
     with staged(outdir, ["normal.bam", "normal.bam.bai"]) as stage:
-        _write_reads(stage, settings, [first, second], counts)
+        _write_reads(stage, settings, [first, second], counts, threads)
         write_variants(stage / "truth.vcf.gz", somatic, reference.lengths, ["fraction"])
         write_variants(stage / "germline.vcf.gz", germline, reference.lengths, ["fraction"])
         write_bed(stage / "confident.bed", confident)

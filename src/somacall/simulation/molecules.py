@@ -1,11 +1,16 @@
 """Which real reads are copies of one molecule."""
 
 import numpy as np
+from numpy.typing import NDArray
 
+from somacall.formats.copies import _umi, is_bottom_strand
+from somacall.formats.library import NO_UMI, Library
 from somacall.formats.records import HARD_CLIP, PAIRED, REVERSE, SECONDARY, SOFT_CLIP, SUPPLEMENTARY, UNMAPPED
+from somacall.kernels import kernel
 from somacall.simulation.real_reads import Window
-from somacall.simulation.records import HEAD_SIZE, Indexes, Records
+from somacall.simulation.records import HEAD_SIZE, Bytes, Indexes, Records
 
+_KEY_BITS = (1 << 62) - 1
 _SPREAD = 0x9E3779B1  # odd, and larger than any position, so that two ends make one key
 
 
@@ -40,3 +45,22 @@ def molecules(window: Window) -> Indexes:
     ends[:, rows[mates]] = ends[:, rows[mates + 1]] = both
     names[fragment[rows]] = abs(ends[0, rows] * _SPREAD + ends[1, rows])
     return names[fragment]
+
+
+@kernel
+def _umis(raw: Bytes, offsets: Indexes, heads: NDArray, source: int) -> Indexes:
+    found = np.empty(len(heads), np.int64)
+    for row in range(len(heads)):
+        head, flag = heads[row], heads[row]["flag"] + 0
+        data = raw[offsets[row] + HEAD_SIZE : offsets[row] + 4 + head["size"]]
+        tags = head["name_length"] + 4 * head["operations"] + (head["length"] + 1) // 2 + head["length"]
+        found[row] = _umi(data, head["name_length"] - 1, tags, source, flag & PAIRED != 0 and is_bottom_strand(flag))
+    return found
+
+
+def umi_families(window: Window, library: Library) -> Indexes:
+    """A key for each read, shared by all that vote on one molecule's bases: without UMIs, only by its mate."""
+    if library.umi == NO_UMI:
+        return window.names
+    records = window.records
+    return (molecules(window) * _SPREAD + _umis(records.raw, records.offsets, records.heads, library.umi)) & _KEY_BITS

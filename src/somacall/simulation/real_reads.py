@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from somacall.errors import InputError
-from somacall.formats.alignments import detect_platform, open_alignments
+from somacall.formats.alignments import detect_platform, first_reads, open_alignments
 from somacall.formats.contigs import match_names
 from somacall.formats.intervals import Intervals
+from somacall.formats.library import detect_library
 from somacall.formats.records import (
     DUPLICATE,
     ON_REFERENCE,
@@ -26,11 +27,13 @@ from somacall.formats.records import (
 )
 from somacall.formats.reference import Reference
 from somacall.kernels import kernel
-from somacall.simulation.genome import windows
+from somacall.simulation.genome import chosen_intervals, windows
 from somacall.simulation.records import HEAD_SIZE, Bytes, Indexes, Records, read_group, read_records
-from somacall.simulation.sites import chances
+from somacall.simulation.settings import Mixture, Synthesis, Thinning
 
 MIN_MAPQ = 5
+FLANK = 1000  # an edited read may move this far, and an edit may look this far beyond it
+_SAMPLED_READS, _SAMPLED_LONG_READS = 2000, 200
 _WINDOW = 250_000
 _MANY_TARGETS = 10_000  # an exome, most of whose windows hold few reads
 _NEAR_MATE, _MATE_LENGTH = 2000, 700
@@ -75,18 +78,20 @@ class Window:
         edges = ((side[self.counted] - self.start).clip(0, size) for side in (self.starts, self.ends))
         return np.subtract(*(np.bincount(side, minlength=size + 1) for side in edges)).cumsum()[:-1]
 
-    def random_ranks(self, seed: int) -> NDArray[np.float64]:
-        """A number from 0 to 1 for each read, which its mate shares."""
-        return chances(self.names, seed)
-
 
 class RealReads:
-    def __init__(self, path: Path, reference: Reference, where: Intervals, keep_duplicates: bool = False) -> None:
-        self.path, self._reference = path, reference
+    def __init__(
+        self, path: Path, reference: Reference, where: Intervals, keep_duplicates: bool = False,
+        platform: str | None = None,
+    ) -> None:  # fmt: skip
+        self.path, self.reference = path, reference
         self._left_out = UNMAPPED | SECONDARY | QC_FAIL | SUPPLEMENTARY | DUPLICATE * (not keep_duplicates)
         with open_alignments(path, reference) as file:
             self.lengths: dict[str, int] = dict(zip(file.references, file.lengths, strict=True))
-            self.platform = detect_platform(file)
+            self.platform = platform or detect_platform(file)
+            long_reads = self.platform != "illumina"
+            first = first_reads(file, _SAMPLED_LONG_READS if long_reads else _SAMPLED_READS)
+            self.library = detect_library(str(file.header), [r for r in first if not r.is_unmapped], long_reads)
             self._groups = re.findall(r"^@RG\t.*", str(file.header), re.MULTILINE)
         self.spelled = spelled = match_names(where.spans, self.lengths)
         self.numbers = {contig: list(self.lengths).index(name) for contig, name in spelled.items()}
@@ -109,7 +114,7 @@ class RealReads:
         until = following[0][1] if following and following[0][0] == contig else 1 << 31
         margin = _NEAR_MATE + _MATE_LENGTH
         records = read_records(
-            self.path, self._reference, self.spelled.get(contig, contig), max(start - margin, 0), end + _NEAR_MATE
+            self.path, self.reference, self.spelled.get(contig, contig), max(start - margin, 0), end + _NEAR_MATE
         )
         heads = records.heads
         names, ends = _names_and_ends(records.raw, records.offsets, heads)
@@ -153,3 +158,9 @@ class RealReads:
             raise InputError(
                 self.path, f"its depth is {self.depth:.1f}, but {wanted:g} is needed", "Ask for less depth"
             )
+
+
+def open_reads(settings: Synthesis | Thinning | Mixture) -> RealReads:
+    reference = Reference(settings.fasta)
+    where = chosen_intervals(reference, settings.region, settings.intervals)
+    return RealReads(settings.reads, reference, where, settings.keep_duplicates)

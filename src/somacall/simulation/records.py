@@ -2,8 +2,10 @@
 
 import struct
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 from types import TracebackType
+from typing import NamedTuple
 
 import numpy as np
 import pysam
@@ -28,7 +30,8 @@ HEAD = np.dtype(
      ("span", "<i4")]
 )  # fmt: skip
 HEAD_SIZE = HEAD.itemsize
-_LASTING_TAGS = "RG,SA,HP,PS,RX,MI"  # others, such as MD, NM and MM, turn false when a read is edited
+# Others, such as MD, NM and MM, turn false when a read is edited. The last six mark duplex and consensus reads.
+_LASTING_TAGS = "RG,SA,HP,PS,RX,MI,dx,cD,cM,XV,XW,FR"
 
 
 @kernel
@@ -83,17 +86,7 @@ def read_records(path: Path, reference: Reference, contig: str, start: int, end:
         with opened(path, reference) as alignments:
             fasta = alignments.lane.fasta
     with tempfile.NamedTemporaryFile(prefix="somacall-", suffix=".bam") as file:
-        options = [
-            "-u",
-            "--no-PG",
-            "-T",
-            str(fasta),
-            "--keep-tag",
-            _LASTING_TAGS,
-            "-o",
-            file.name,
-            "-X",
-        ]
+        options = ["-u", "--no-PG", "-T", str(fasta), "--keep-tag", _LASTING_TAGS, "-o", file.name, "-X"]
         region = f"{{{contig}}}:{start + 1}-{end}"
         try:
             pysam.view(*options, str(path.absolute()), str(find_index(path.absolute())), region, catch_stdout=False)
@@ -113,11 +106,37 @@ def read_group(sample: str, platform: str) -> str:
     return f"@RG\tID:{sample}\tSM:{sample}\tPL:{name}"
 
 
-class SortingWriter:
-    """Writes an indexed BAM from batches of records that are only roughly in order."""
+class Batch(NamedTuple):
+    """Sorted records of one contig. Those that no other batch's can lie among are compressed already."""
 
-    def __init__(self, path: Path, lengths: dict[str, int], header_lines: list[str], compression: int) -> None:
-        self._path = path
+    contig: int
+    early: Bytes  # they lie among those of earlier batches
+    blocks: bytes
+    late: Bytes  # and these among those of later ones
+    start: int  # where the blocks begin
+    floor: int  # and where they end
+
+
+def sorted_batch(parts: Iterable[tuple[Bytes, int]], contig: int, start: int, compression: int) -> Batch:
+    """Each part comes with its floor, before which no later record lies. Earlier batches lie wholly before `start`."""
+    early, blocks, late, floor = [], [], np.empty(0, np.uint8), 0
+    for raw, floor in parts:
+        records = Records(np.concatenate([late, raw]))
+        order = np.argsort(records.heads["pos"], kind="stable")
+        first, last = np.searchsorted(records.heads["pos"][order], [min(start, floor), floor])
+        early.append(records.take(order[:first]))
+        blocks.append(packed(records.take(order[first:last]).tobytes(), compression))
+        late = records.take(order[last:])
+    return Batch(contig, np.concatenate(early), b"".join(blocks), late, min(start, floor), floor)
+
+
+class SortingWriter:
+    """Writes an indexed BAM from batches that overlap at their ends."""
+
+    def __init__(
+        self, path: Path, lengths: dict[str, int], header_lines: list[str], compression: int, threads: int
+    ) -> None:
+        self._path, self._threads = path, threads
         self._waiting = np.empty(0, np.uint8)
         contigs = [f"@SQ\tSN:{name}\tLN:{length}" for name, length in lengths.items()]
         text = "\n".join(["@HD\tVN:1.6\tSO:coordinate", *contigs, *header_lines, ""]).encode()
@@ -125,19 +144,21 @@ class SortingWriter:
         for name, length in lengths.items():
             header += struct.pack("<i", len(name.encode()) + 1) + name.encode() + b"\0" + struct.pack("<i", length)
         self._file, self._compression = path.open("wb"), compression
-        self._write(header)
+        self._file.write(packed(header, compression))
 
-    def _write(self, data: bytes) -> None:
-        self._file.write(packed(data, self._compression))
-
-    def add(self, raw: Bytes, contig: int, floor: int) -> None:
-        """Take a batch. No later batch may hold a record before position `floor` of contig number `contig`."""
+    def _merge(self, raw: Bytes, contig: int, floor: int) -> None:
+        """Write what lies before position `floor` of contig number `contig`, and let the rest wait."""
         records = Records(np.concatenate([self._waiting, raw]))
         keys = records.heads["contig"].astype(np.int64) << 32 | records.heads["pos"]
         order = np.argsort(keys, kind="stable")
         ready = np.searchsorted(keys[order], contig << 32 | max(floor, 0))
-        self._write(records.take(order[:ready]).tobytes())
+        self._file.write(packed(records.take(order[:ready]).tobytes(), self._compression))
         self._waiting = records.take(order[ready:])
+
+    def add(self, batch: Batch) -> None:
+        self._merge(batch.early, batch.contig, batch.start)
+        self._file.write(batch.blocks)
+        self._merge(batch.late, batch.contig, batch.floor)
 
     def __enter__(self) -> "SortingWriter":
         return self
@@ -145,10 +166,10 @@ class SortingWriter:
     def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
         with self._file:
             if error is None:
-                self.add(np.empty(0, np.uint8), 1 << 30, 0)
+                self._merge(np.empty(0, np.uint8), 1 << 30, 0)
                 self._file.write(END)
         if error is None:
-            pysam.index(str(self._path.absolute()))
+            pysam.index("-@", str(self._threads - 1), str(self._path.absolute()))
 
 
 def index_bins(start: Indexes, end: Indexes) -> Indexes:

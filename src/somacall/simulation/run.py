@@ -1,6 +1,5 @@
 """One simulation, from settings to files."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,23 +14,17 @@ from somacall.formats.reference import Reference
 from somacall.formats.tsv import write_tsv
 from somacall.simulation import genes, genome, person
 from somacall.simulation.aligner import check_aligner, realign
-from somacall.simulation.chemistry import prepare
-from somacall.simulation.fragments import Plan, Sample, draw_fragments, reads_of
+from somacall.simulation.fragments import Plan, Sample
 from somacall.simulation.hotspots import write_hotspots
 from somacall.simulation.paralogs import draw_paralogs
-from somacall.simulation.profile import for_assay, load_profile, with_stutter
-from somacall.simulation.records import SortingWriter, read_group
-from somacall.simulation.sequencer import sequence
+from somacall.simulation.profile import for_assay, load_profile
 from somacall.simulation.settings import Artifacts, Simulation
-from somacall.simulation.sites import window_sites
+from somacall.simulation.simulated_reads import write_reads
 from somacall.simulation.truth import write_variants
 from somacall.simulation.variants import by_position
 
 FORMAT_VERSION = 1
-_BATCH = 8_000_000  # bases of fragments sequenced at a time
-_WINDOW_BASES = 100_000_000  # and planned at a time
 _SURROUNDINGS = 1000
-_FLANK = 300  # of reference around a window's fragments, so that repeats and long alleles are whole
 
 
 def _territory(
@@ -48,38 +41,6 @@ def _territory(
         targets = genome.draw_targets(targets, library.targets or max(usual, 1), rng)
     around = targets.padded(_SURROUNDINGS).on(reference.lengths, reference.path)
     return targets, genome.without_gaps(around, reference), exons
-
-
-def _write_reads(path: Path, plan: Plan, sample: Sample, artifacts: Artifacts, compression: int) -> None:
-    rng, library = np.random.default_rng([plan.seed, *sample.name.encode()]), plan.library
-    stutter = library.normal_stutter if sample.name == "normal" and library.normal_stutter else library.stutter
-    plan = replace(plan, profile=with_stutter(plan.profile, stutter))
-    chemistry, reach = prepare(plan.profile, artifacts.inflated_qualities), plan.longest // 2 + 1
-    numbers = {contig: number for number, contig in enumerate(plan.reference.lengths)}
-    by_contig = dict(list(plan.variants.groupby("chrom")))
-    size = int(np.clip(_WINDOW_BASES / sample.depth, 5000, genome.WINDOW))
-    serial = (sample.name == "normal") << 44
-    around = Intervals({contig: spans + np.array([-reach, reach]) for contig, spans in plan.territory.spans.items()})
-    with SortingWriter(
-        path, plan.reference.lengths, [read_group(sample.name, plan.profile.platform)], compression
-    ) as writer:
-        for contig, start, end in genome.windows(around, size):
-            fragments = draw_fragments(plan, sample, contig, start, end, rng)
-            if not len(fragments):
-                continue
-            fragments["name"], serial = serial + np.arange(len(fragments)), serial + len(fragments)
-            origin, stop = int(fragments["start"][0]) - _FLANK, int(fragments["end"].max()) + _FLANK
-            ref = plan.reference.array(contig, origin, stop)
-            ref[~genome.covered(plan.territory.spans[contig], origin, stop)] = ord("N")
-            variants = by_contig.get(contig, plan.variants[:0])
-            variants = variants[variants["end"].gt(origin) & variants["pos"].lt(stop)]
-            sites, text = window_sites(ref, contig, origin, variants, plan.profile, artifacts)
-            batch = np.cumsum(fragments["end"] - fragments["start"]) // _BATCH
-            for part in np.split(fragments, np.flatnonzero(np.diff(batch)) + 1):
-                raw = sequence(
-                    reads_of(part, plan.profile, rng), numbers[contig], origin, ref, sites, text, chemistry, sample.name
-                )
-                writer.add(raw, numbers[contig], min(int(part["start"][-1]), end - reach) - _FLANK)
 
 
 def _write_truth(folder: Path, plan: Plan, somatic: pd.DataFrame, population: pd.DataFrame) -> None:
@@ -128,7 +89,7 @@ def _summary(settings: Simulation, plan: Plan, somatic: pd.DataFrame) -> dict[st
 
 
 def simulate(settings: Simulation, outdir: Path, threads: int = 1) -> dict[str, Any]:
-    """Write the samples and their truth, and return what truth.json holds. `threads` go to the aligner."""
+    """Write the samples and their truth, and return what truth.json holds."""
     library = settings.library
     profile = library.profile or for_assay(load_profile(library.platform), library.assay)
     check_aligner(settings.aligner, profile.platform)
@@ -170,24 +131,14 @@ def simulate(settings: Simulation, outdir: Path, threads: int = 1) -> dict[str, 
         plan = Plan(reference, targets, territory, library, profile, segments, paralogs, variants, settings.seed)
         optimum = next(rngs).normal(0.42, 0.025, 2)
         tumor = Sample("tumor", library.depth, settings.tumor.purity, library.contamination, optimum[0])
-        _write_reads(
-            stage / "tumor.bam", plan, tumor, settings.artifacts, 0 if settings.aligner else settings.compression
-        )
+        compression = 0 if settings.aligner else settings.compression
+        write_reads(stage, plan, tumor, settings.artifacts, compression, threads)
         if library.normal_depth:
             normal = Sample("normal", library.normal_depth, library.tumor_in_normal, 0, optimum[1])
-            _write_reads(
-                stage / "normal.bam", plan, normal, Artifacts(), 0 if settings.aligner else settings.compression
-            )
+            write_reads(stage, plan, normal, Artifacts(), compression, threads)
         if settings.aligner:
-            realign(
-                sorted(stage.glob("*.bam")),
-                reference,
-                territory,
-                settings.aligner,
-                profile.platform,
-                settings.compression,
-                threads,
-            )
+            bams = sorted(stage.glob("*.bam"))
+            realign(bams, reference, territory, settings.aligner, profile.platform, settings.compression, threads)
         _write_truth(stage, plan, somatic, population)
         summary = _summary(settings, plan, somatic)
         profile.save(stage / "profile.json")

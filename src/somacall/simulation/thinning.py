@@ -2,7 +2,6 @@
 
 from bisect import bisect
 from collections import defaultdict
-from contextlib import ExitStack
 from functools import cache, partial
 from math import ceil, floor
 from pathlib import Path
@@ -18,25 +17,23 @@ from somacall.formats.kinds import kinds_of, length_change
 from somacall.formats.outputs import staged
 from somacall.formats.records import UNMAPPED
 from somacall.formats.reference import Reference
+from somacall.formats.vcf import ALLELE
 from somacall.simulation.counted_germline import count_germline, well_mapped
+from somacall.simulation.edited_reads import Split, write_edited
 from somacall.simulation.editing import editable, with_edited
-from somacall.simulation.genome import chosen_intervals
 from somacall.simulation.molecules import clips, molecules
-from somacall.simulation.real_reads import RealReads, Window
-from somacall.simulation.records import Bytes, Indexes, SortingWriter
+from somacall.simulation.real_reads import FLANK, RealReads, Window, open_reads
+from somacall.simulation.records import Bytes, Indexes
 from somacall.simulation.reverting import Allele, Read, revert, shows
 from somacall.simulation.settings import Thinning
 from somacall.simulation.sites import chances
-from somacall.simulation.synthesize import shares
 from somacall.simulation.truth import write_variants
 from somacall.simulation.variants import by_position, draw_fractions, read_variants
 
-_KEY = ["chrom", "pos", "ref", "alt"]
 _FROM_GERMLINE = 15  # nearer alleles are called as one
 _LONGEST_INDEL = 50  # aligners split reads at longer ones
 _LONG_READ_SNVS = 1 / 3  # of the heterozygous SNVs; the rest phase the reads
 _POPULATION_FREQUENCY = 0.5  # for the resource: common enough for any caller
-_FLANK = 1000  # a read may move this far, and an edit may look this far beyond it
 
 
 def _isolated(alleles: pd.DataFrame) -> NDArray[np.bool_]:
@@ -53,9 +50,9 @@ def _eligible(settings: Thinning, germline: pd.DataFrame, reference: Reference, 
     """The heterozygous alleles that may be thinned."""
     alleles = germline.assign(allowed=germline["heterozygous"])
     if settings.germline:
-        listed = read_variants(settings.germline, reference, reads.where.padded(_FLANK))[[*_KEY, "end"]]
-        alleles["allowed"] &= pd.MultiIndex.from_frame(alleles[_KEY]).isin(pd.MultiIndex.from_frame(listed[_KEY]))
-        alleles = by_position(pd.concat([alleles, listed.assign(allowed=False)]).drop_duplicates(_KEY), reference)
+        listed = read_variants(settings.germline, reference, reads.where.padded(FLANK))[[*ALLELE, "end"]]
+        alleles["allowed"] &= pd.MultiIndex.from_frame(alleles[ALLELE]).isin(pd.MultiIndex.from_frame(listed[ALLELE]))
+        alleles = by_position(pd.concat([alleles, listed.assign(allowed=False)]).drop_duplicates(ALLELE), reference)
     fits = abs(length_change(alleles)) <= _LONGEST_INDEL
     inside = reads.where.contains(alleles["chrom"], alleles["pos"])
     inside &= reads.where.contains(alleles["chrom"], alleles["pos"] + alleles["ref"].str.len() - 1)
@@ -107,51 +104,88 @@ def _touching(extents: tuple[Indexes, Indexes], allele: Allele) -> NDArray[np.bo
     return (extents[0] < allele.end) & (extents[1] > allele.pos)
 
 
-class _Thinner:
-    """Chooses each allele's molecules in its own window, and reverts their reads when those are due."""
+class _Molecules(NamedTuple):
+    """The tumor's molecules at an allele, numbered from 0."""
 
-    def __init__(self, settings: Thinning, reference: Reference, short: bool, rng: np.random.Generator) -> None:
-        self.settings, self.reference, self.short, self.rng = settings, reference, short, rng
+    row: int  # the allele's, in the chosen table
+    allele: Allele
+    names: Indexes  # of the reads
+    molecule: Indexes  # of each of those
+    carriers: Indexes
+    depth: int
+
+
+class _Thinner:
+    """An `Editor`. It chooses each allele's molecules in its own window, and reverts their reads when those are due."""
+
+    def __init__(
+        self, settings: Thinning, reads: RealReads, split: Split, chosen: pd.DataFrame, rng: np.random.Generator
+    ) -> None:
+        self.settings, self.reference, self.split, self.chosen, self.rng = settings, reads.reference, split, chosen, rng
+        self.short, self.rows = reads.platform == "illumina", rows_by_contig(chosen["chrom"], len(chosen))
         self.pending: list[_Thinned] = []
-        self.counts: dict[int, tuple[int, int]] = {}  # carriers and depth, by the allele's index
+        self.counts: dict[int, tuple[int, int]] = {}  # carriers and depth, by the allele's row
 
     def _extents(self, window: Window) -> tuple[Indexes, Indexes]:
         """Where each read may show an allele: a short one does in its clips too."""
         before, after = clips(window.records) if self.short else (0, 0)
         return window.starts - before, window.ends + after
 
-    def plan(self, window: Window, alleles: pd.DataFrame, molecule: Indexes, in_tumor: NDArray[np.bool_]) -> None:
-        self.pending = [old for old in self.pending if old.contig == window.contig]
-        alleles = alleles[alleles["pos"].between(window.start, window.end - 1)]
+    def _molecules(self, window: Window) -> Indexes:
+        return window.names if self.settings.keep_duplicates else molecules(window)
+
+    def look(self, window: Window) -> tuple[str, int, list[_Molecules]]:
+        alleles = self.chosen.iloc[self.rows.get(window.contig, [])]
+        alleles, found = alleles[alleles["pos"].between(window.start, window.end - 1)], list[_Molecules]()
         if alleles.empty:
-            return
-        extents, counted = self._extents(window), well_mapped(window) & in_tumor
-        counted &= editable(window.records, window.ends)
+            return window.contig, window.floor, found
+        molecule, extents = self._molecules(window), self._extents(window)
+        counted = well_mapped(window) & self.split.of(molecule)[0] & editable(window.records, window.ends)
         read_at = cache(partial(Read.of, window.records, origin=0))
         for index, *fields in alleles[list(Allele._fields)].itertuples():
             allele = Allele(*fields)
             rows = np.flatnonzero(_touching(extents, allele))
-            keys, own = np.unique(molecule[rows], return_inverse=True)
+            own = np.unique(molecule[rows], return_inverse=True)[1]
             seen = np.array([shows(read_at(row), allele) if counted[row] else None for row in rows.tolist()], float)
             carriers, depth = np.unique(own[seen == 1]), len(np.unique(own[seen >= 0]))
+            found.append(_Molecules(index, allele, window.names[rows], own, carriers, depth))
+        return window.contig, window.floor, found
+
+    def choose(self, seen: tuple[str, int, list[_Molecules]]) -> list[_Thinned]:
+        contig, floor, alleles = seen
+        thinned = [old for old in self.pending if old.contig == contig]
+        for row, allele, names, molecule, carriers, depth in alleles:
             if (left := _carriers_left(self.settings, len(carriers), depth, self.rng)) is None:
                 continue
             # Every molecule has a rank, so those that show the allele poorly are thinned as much as the rest.
-            ranks = self.rng.random(len(keys))
+            ranks = self.rng.random(molecule.max() + 1)
             lost = ranks > np.sort(ranks[carriers])[left - 1]
-            self.pending.append(_Thinned(window.contig, allele, window.names[rows[lost[own]]]))
-            self.counts[index] = left, depth
+            thinned.append(_Thinned(contig, allele, names[lost[molecule]]))
+            self.counts[row] = left, depth
+        self.pending = [one for one in thinned if one.allele.end > floor - FLANK]
+        return thinned
 
-    def records(self, window: Window, keep: NDArray[np.bool_], molecule: Indexes, is_normal: bool) -> Bytes:
+    def edit(self, window: Window, choice: list[_Thinned]) -> tuple[tuple[Bytes, Bytes], None]:
+        molecule = self._molecules(window)
+        in_tumor, in_normal = self.split.of(molecule)
+        reverted = partial(self._reverted, window, choice, molecule)
+        return (
+            reverted(window.due & in_tumor, is_normal=False),
+            reverted(window.due & in_normal, is_normal=True),
+        ), None
+
+    def _reverted(
+        self, window: Window, thinned: list[_Thinned], molecule: Indexes, keep: NDArray[np.bool_], is_normal: bool
+    ) -> Bytes:
         """The records `keep`, of which the tumor's have lost some of each allele, and the normal's all of it."""
-        if not self.pending or not keep.any():
+        if not thinned or not keep.any():
             return window.records.take(keep)
         records, extents = window.records, self._extents(window)
         usable = keep & editable(records, window.ends) & (records.heads["flag"] & UNMAPPED == 0)
-        origin = int(extents[0][keep].min()) - _FLANK
-        ref = self.reference.array(window.contig, origin, int(extents[1][keep].max()) + _FLANK)
+        origin = int(extents[0][keep].min()) - FLANK
+        ref = self.reference.array(window.contig, origin, int(extents[1][keep].max()) + FLANK)
         edits: dict[int, list[Allele]] = defaultdict(list)
-        for _, allele, reverted in self.pending:
+        for _, allele, reverted in thinned:
             rows = np.flatnonzero(usable & _touching(extents, allele))
             for row in (rows if is_normal else rows[np.isin(window.names[rows], reverted)]).tolist():
                 edits[row].append(_from(allele, origin))
@@ -169,54 +203,33 @@ class _Thinner:
         rows, out = np.array(changed, np.int64), np.concatenate(packed)
         return with_edited(records, window.names, window.ends, np.flatnonzero(keep), rows, out, written, origin)
 
-    def forget_before(self, pos: int) -> None:
-        self.pending = [thinned for thinned in self.pending if thinned.allele.end > pos]
 
-
-def thin(settings: Thinning, outdir: Path, germline: pd.DataFrame | None = None) -> pd.DataFrame:
+def thin(settings: Thinning, outdir: Path, germline: pd.DataFrame | None = None, threads: int = 1) -> pd.DataFrame:
     """Write the reads, their truth and their resource, and return the thinned alleles.
 
     Those have `alt_count` and `depth` in molecules, `fraction` and `repeat`. `germline` is what `count_germline`
     gave for these reads, and saves counting again.
     """
-    reference = Reference(settings.fasta)
-    where = chosen_intervals(reference, settings.region, settings.intervals)
-    reads = RealReads(settings.reads, reference, where, settings.keep_duplicates)
+    reads = open_reads(settings)
+    reference = reads.reference
     reads.check_outdir(outdir)
     if settings.germline and settings.germline.resolve() == outdir.resolve() / "germline.vcf.gz":
         raise InputError(settings.germline, "the results would replace it", "Choose another --outdir")
-    tumor_share, normal_share = shares(settings, reads)
-    germline = count_germline(settings) if germline is None else germline
+    split = Split(settings, reads)
+    germline = count_germline(settings, threads) if germline is None else germline
     rng, short = np.random.default_rng(settings.seed), reads.platform == "illumina"
     eligible = _eligible(settings, germline, reference, reads)
     most_snvs = np.inf if short else _LONG_READ_SNVS * kinds_of(eligible)["snv"].sum()
-    chosen = _choose(settings, eligible[eligible["alt_count"] * tumor_share >= settings.min_molecules], most_snvs, rng)
-    by_contig = {contig: chosen.iloc[rows] for contig, rows in rows_by_contig(chosen["chrom"], len(chosen)).items()}
-    thinner, any_reads = _Thinner(settings, reference, short, rng), False
+    deep_enough = eligible["alt_count"] * split.tumor_share >= settings.min_molecules
+    chosen = _choose(settings, eligible[deep_enough], most_snvs, rng)
+    thinner = _Thinner(settings, reads, split, chosen, rng)
     with staged(outdir, ["normal.bam", "normal.bam.bai"]) as stage:
-        with ExitStack() as stack:
-            writers = [
-                stack.enter_context(
-                    SortingWriter(stage / f"{name}.bam", reads.lengths, reads.read_groups(name), settings.compression)
-                )
-                for name in (["tumor", "normal"] if normal_share else ["tumor"])
-            ]
-            for window in filter(lambda window: len(window.records), reads):
-                molecule = window.names if settings.keep_duplicates else molecules(window)
-                ranks, any_reads = chances(molecule, settings.seed), any_reads or bool(window.counted.any())
-                samples = ranks < tumor_share, (ranks >= tumor_share) & (ranks < tumor_share + normal_share)
-                thinner.plan(window, by_contig.get(window.contig, chosen[:0]), molecule, samples[0])
-                for writer, sample, is_normal in zip(writers, samples, (False, True), strict=False):
-                    batch = thinner.records(window, window.due & sample, molecule, is_normal)
-                    writer.add(batch, reads.numbers[window.contig], window.floor - _FLANK)
-                thinner.forget_before(window.floor - _FLANK)
-        if not any_reads:
-            raise reads.no_reads()
+        write_edited(stage, reads, thinner, split.normal_share > 0, settings.compression, threads)
         counts = np.array(list(thinner.counts.values()), np.int64).reshape(-1, 2).T
-        truth = chosen.loc[list(thinner.counts), [*_KEY, "repeat"]]
+        truth = chosen.loc[list(thinner.counts), [*ALLELE, "repeat"]]
         truth = truth.assign(alt_count=counts[0], depth=counts[1], fraction=counts[0] / counts[1])
         truth = by_position(truth, reference)
-        resource = germline[~pd.MultiIndex.from_frame(germline[_KEY]).isin(pd.MultiIndex.from_frame(truth[_KEY]))]
+        resource = germline[~pd.MultiIndex.from_frame(germline[ALLELE]).isin(pd.MultiIndex.from_frame(truth[ALLELE]))]
         resource = resource.assign(frequency=_POPULATION_FREQUENCY)
         write_variants(stage / "truth.vcf.gz", truth, reference.lengths, ["fraction", "alt_count", "depth", "repeat"])
         write_variants(stage / "germline.vcf.gz", resource, reference.lengths, ["frequency"])
