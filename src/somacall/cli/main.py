@@ -25,6 +25,7 @@ COMMANDS = {
     "explain": "Show why a position was or was not called.",
     "report": "Make one MultiQC report from output folders.",
     "compare": "Score calls against a truth set.",
+    "validate": "Measure an assay's sensitivity and false calls.",
     "blindspots": "Model what an assay would miss.",
     "refilter": "Filter a cohort's existing tumor-only calls.",
     "simulate": "Simulate a tumor and its matched normal.",

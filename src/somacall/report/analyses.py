@@ -1,10 +1,12 @@
-"""The report's chapters on everything but calls: purity, models, comparisons, blind spots and refiltering."""
+"""The report's chapters on everything but calls: purity, models, comparisons, validations and the like."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from somacall.evidence.encoding import KINDS
-from somacall.report import markup
+from somacall.report import markup, validation
 from somacall.report.chapter import Chapter, pictures
 from somacall.report.found import Output
 from somacall.report.samples import purity_note
@@ -101,6 +103,22 @@ def add_comparisons(outputs: Sequence[Output]) -> None:
         outputs,
         lambda output: pictures(output, "precision_recall.png", "strata.png") + _strata(output),
     )
+
+
+def add_validations(outputs: Sequence[Output]) -> None:
+    def figures(output: Output) -> str:
+        table = markup.table(validation.sensitivity_rows(output.content))
+        return table + markup.paragraph(validation.false_calls(output.content))
+
+    chapter = Chapter("Validation")
+    about = "Spike-ins called and the limit of detection (LoD), with 95% intervals; false calls in the untouched reads."
+    chapter.each("Dilution series", about, outputs, figures)
+    curves = {
+        f"{output.name}, {kind}": {100 * level["vaf"]: 100 * level["sensitivity"] for level in levels}
+        for output in outputs
+        for kind, levels in groupby(output.content["sensitivity"], itemgetter("type"))
+    }
+    chapter.lines("Sensitivity", "By the intended VAF.", curves, xlab="VAF (%)", ylab="Spike-ins called (%)", ymax=100)
 
 
 def _accuracy(scores: Mapping[str, Any]) -> dict[str, Any]:

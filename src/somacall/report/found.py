@@ -19,6 +19,7 @@ KINDS = {
     "purity": ("purity.json", {"purity", "purity_method"}),
     "model": ("card.json", {"encoder", "metrics"}),
     "comparison": ("summary.json", {"truth", "query", "strata"}),
+    "validation": ("*.validation.json", {"sample", "sensitivity", "false_calls"}),
     "blindspots": ("metrics.json", {"metric", "pipelines"}),
     "refilter_training": ("refilter_training.json", {"cutoffs", "metrics"}),
     "refilter": ("refilter_summary.json", {"cutoffs", "samples"}),

@@ -92,6 +92,7 @@ def write_report(
     analyses.add_purity(found["purity"])
     analyses.add_models(found["model"])
     analyses.add_comparisons(found["comparison"])
+    analyses.add_validations(found["validation"])
     analyses.add_blindspots(found["blindspots"], found["predictions"])
     analyses.add_refiltering(found["refilter_training"], found["refilter"])
     _add_run(manifest, samples)
