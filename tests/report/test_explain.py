@@ -71,7 +71,7 @@ def rows(explanation, title):
 def test_a_call_is_explained_with_the_runs_own_numbers(sample, ask):
     allele, said = sample.genome.snv(CALLED), ask(CALLED)
     record, (depth, ref, alt) = sample.calls.records[allele], sample.calls.counts(allele)
-    assert f"was called (PASS) in {alt} of {depth} fragments" in said.answer
+    assert f"was called (PASS) in {alt} of {depth} molecules" in said.answer
     assert f"QUAL {record.qual:g}" in said.answer
     long = "The sample's QC is warn: the reads show changes that are too long to call, at "
     long += (
@@ -81,7 +81,7 @@ def test_a_call_is_explained_with_the_runs_own_numbers(sample, ask):
     assert len(said.notes) == len(sample.calls.summary["qc"]["findings"])
     carriers, others = rows(said, "Reads of")[:2]
     assert (others["Forward"], others["Reverse"], carriers["Forward"], carriers["Reverse"]) == record.samples[0]["SB"]
-    assert (carriers["Fragments"], others["Fragments"]) == (alt, ref)
+    assert (carriers["Molecules"], others["Molecules"]) == (alt, ref)
     assert [row["Filter"] for row in rows(said, "Filters") if "Filter" in row] == [rule.name for rule in FILTERS]
     evidence = {row["Evidence"]: row["Value"] for row in rows(said, "Germline or somatic")}
     assert float(evidence["Chance of being somatic"]) == pytest.approx(record.info["PSOM"])
@@ -90,7 +90,7 @@ def test_a_call_is_explained_with_the_runs_own_numbers(sample, ask):
 def test_the_expected_errors_stand_beside_the_count(sample, ask):
     record = sample.calls.records[sample.genome.snv(CALLED)]
     values = {row["Score"]: float(row["Value"]) for row in rows(ask(CALLED), "Scores")}
-    assert list(values)[1:3] == ["Supporting fragments", "Expected errors"]
+    assert list(values)[1:3] == ["Supporting molecules", "Expected errors"]
     assert 0 < values["Expected errors"] == pytest.approx(record.info["ERRORS"]) and record.info["ERRORS"] < 0.5
     assert values["QUAL by counts alone"] == pytest.approx(record.info["COUNT_QUAL"])
 
@@ -100,7 +100,7 @@ def test_every_feature_has_plain_words_and_a_plain_value(sample, ask):
     allele = sample.genome.snv(CALLED)
     values = {row["What"]: row["Value"] for row in rows(ask(CALLED), "Everything measured")}
     depth, _, alt = sample.calls.counts(allele)
-    assert (values["Depth, in fragments"], values["Fragments with the allele"]) == (depth, alt)
+    assert (values["Depth, in molecules"], values["Molecules with the allele"]) == (depth, alt)
     assert values["Kind of change, on the strand with C or T"] == ("C>T" if allele[1] in "CG" else "T>C")
 
 
@@ -119,8 +119,8 @@ def test_a_failed_filter_shows_its_value_and_limit(ask):
         (DOUBLET + 1, f"chr1:{DOUBLET + 1} TC>CT was called"),
         (REPEAT + 7, f"chr1:{REPEAT + 1} GCA>G "),
         (DELINS + 1, f"chr1:{DELINS + 1} ACG>TT "),
-        (PLAIN, "fragments shows another allele"),
-        (LONG + 200, "a deletion of 600 bases in 6 fragments, which is beyond the limit"),
+        (PLAIN, "molecules shows another allele"),
+        (LONG + 200, "a deletion of 600 bases in 6 molecules, which is beyond the limit"),
         (LOW_MAPQ, "low mapping quality, under 5"),
         (NO_READS, "no read of the tumor covers it"),
         (OUTSIDE, "lies outside the run's targets, though"),

@@ -17,7 +17,7 @@ _MODEL_SCORES = {
     "Log loss": "log_loss", "F1": "f1", "Kappa": "kappa",
 }  # fmt: skip
 _REFILTER_SCORES = {
-    "Method": "method", "Kind": "kind", "Allele fraction": "allele_fraction", "TP": "tp", "FP": "fp", "FN": "fn",
+    "Method": "method", "Kind": "kind", "VAF": "allele_fraction", "TP": "tp", "FP": "fp", "FN": "fn",
     "TN": "tn", "TPR": "tpr", "cFPR": "cfpr", "Precision": "precision", "MCC": "mcc",
 }  # fmt: skip
 
@@ -99,7 +99,7 @@ def add_comparisons(outputs: Sequence[Output]) -> None:
     )
     chapter.each(
         "Curves and strata",
-        "Precision against recall as the threshold falls, and the scores by fraction, indel length and region.",
+        "Precision against recall as the threshold falls, and the scores by VAF, indel length and region.",
         outputs,
         lambda output: pictures(output, "precision_recall.png", "strata.png") + _strata(output),
     )
@@ -181,9 +181,9 @@ def _cutoffs(output: Output) -> str:
     origin = markup.paragraph(f"From: {content['cutoffs_from']}") if "cutoffs_from" in content else ""
     cutoffs = markup.table({"Kind": kind, **values} for kind, values in content["cutoffs"].items())
     rows = [_picked(row, _REFILTER_SCORES) for row in content["metrics"] or ()]
-    overall = markup.table(row for row in rows if row["Allele fraction"] == "all")
-    by_fraction = markup.table(row for row in rows if row["Allele fraction"] != "all")
-    return origin + cutoffs + overall + markup.folded("By allele fraction", by_fraction)
+    overall = markup.table(row for row in rows if row["VAF"] == "all")
+    by_fraction = markup.table(row for row in rows if row["VAF"] != "all")
+    return origin + cutoffs + overall + markup.folded("By VAF", by_fraction)
 
 
 def _tumors(output: Output) -> str:

@@ -50,7 +50,7 @@ class Record:
     qual: float
     filters: list[str]  # empty if it passes
     info: dict[str, str]  # as written; "" for a flag
-    counts: list[tuple[int, int]]  # the allele's fragments and the depth: in the tumor, then in any normal
+    counts: list[tuple[int, int]]  # the allele's molecules and the depth: in the tumor, then in any normal
 
     @property
     def reasons(self) -> dict[str, list[str]]:

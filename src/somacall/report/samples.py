@@ -28,8 +28,8 @@ _OVERVIEW = {
     "qc": {"title": "QC", "description": "The worst of the sample's checks; see Findings", "scale": False},
     "result": {"title": "Result", "description": "None found is not the same as not assessed", "scale": False},
     "mode": {"title": "Reads", "description": "Platform, assay, and whether there is a normal", "scale": False},
-    "depth": _column("Depth", "Median depth of the tumor, in fragments", 0, "Blues", suffix="x"),
-    "normal_depth": _column("Normal", "Median depth of the normal, in fragments", 0, "Blues", suffix="x"),
+    "depth": _column("Depth", "Median depth of the tumor, in molecules", 0, "Blues", suffix="x"),
+    "normal_depth": _column("Normal", "Median depth of the normal, in molecules", 0, "Blues", suffix="x"),
     "purity": _column("Purity", "Share of tumor cells; n/a where it could not be estimated", 2, "Purples", max=1),
     "ploidy": _column("Ploidy", "Mean copy number of the tumor cells", 2, "Purples"),
     "pass": _column("PASS", "Records that pass every filter", 0, "Greens"),
@@ -125,12 +125,12 @@ def _add_calls(chapter: Chapter, samples: Sequence[Output]) -> None:
         "Allele fractions",
         "PASS records by their allele's share of the depth. Clonal mutations gather near half the purity.",
         {s.name: _histogram(s.content["allele_fractions"]) for s in samples if s.content["calls"]["pass"]},
-        xlab="Allele fraction", ylab="PASS records", xmin=0, xmax=1, x_decimals=2,
+        xlab="VAF", ylab="PASS records", xmin=0, xmax=1, x_decimals=2,
     )  # fmt: skip
     spectra = {s.name: (s.content["spectrum"], sum(s.content["spectrum"].values())) for s in samples}
     chapter.lines(
         "Mutation spectrum",
-        "PASS SNVs in the 96 channels. A tall C>A band may be oxidation, and a tall C>T band formalin.",
+        "PASS SNVs in the 96 channels. A tall C>A band may be oxidation, and a tall C>T band FFPE damage.",
         {name: {key: 100 * n / size for key, n in counts.items()} for name, (counts, size) in spectra.items() if size},
         categories=True, ylab="Share of SNVs", ysuffix="%",
         x_bands=[
@@ -140,13 +140,13 @@ def _add_calls(chapter: Chapter, samples: Sequence[Output]) -> None:
     )  # fmt: skip
     chapter.each(
         "Copy number",
-        "Depth, the allele fractions of heterozygous SNPs, and the fitted copies of each haplotype.",
+        "Depth, the VAFs of heterozygous SNPs, and the fitted copies of each haplotype.",
         samples,
         lambda sample: purity_note(sample) + pictures(sample, "genome.png"),
     )
     chapter.table(
         "Errors and mutation rate",
-        "What QUAL rests on, measured in each sample. Damage is the share of cytosines read as T (formalin) or of "
+        "What QUAL rests on, measured in each sample. Damage is the share of cytosines read as T (FFPE) or of "
         "guanines read as T (oxidation) in one pair orientation. Stutter is the share of molecules that lose a base.",
         (_calibration(sample) for sample in samples),
     )
@@ -167,7 +167,7 @@ def _calibration(sample: Output) -> dict[str, Any]:
     if errors := sample.content.get("errors"):
         motifs = [f"{found['motif']} as {found['read_as']}: {found['rate']:.1%}" for found in errors["motifs"]]
         rates = {
-            "Substitutions from Q20": errors["substitution_rate"], "Formalin": errors["formalin"],
+            "Substitutions from Q20": errors["substitution_rate"], "FFPE": errors["formalin"],
             "Oxidation": errors["oxidation"], "Stutter at 12 A": errors["stutter"]["12"],
         }  # fmt: skip
         row |= {name: None if rate is None else f"{rate:.3%}" for name, rate in rates.items()} | {"Motifs": motifs}
@@ -194,7 +194,7 @@ def _add_sensitivity(chapter: Chapter, samples: Sequence[Output]) -> None:
     chapter.each(
         "Hotspots not assessable",
         "Those on the targets that were not found and cannot be ruled out. The detection limit is the lowest "
-        "allele fraction that would be found 19 times in 20.",
+        "VAF that would be found 19 times in 20.",
         [sample for sample in samples if sample.name in hotspots],
         lambda sample: _not_assessable(hotspots[sample.name]),
     )
@@ -217,7 +217,7 @@ def _seen(name: str, hotspots: pd.DataFrame) -> Iterator[dict[str, Any]]:
         yield {
             "Sample": name, "Hotspot": row.name, "Variant": str(allele_of(row)), "Status": row.status,
             "Filter": row.filter, "Allele": row.alt_count, "Depth": row.depth,
-            "Fraction": round(row.alt_count / max(row.depth, 1), 3),
+            "VAF": round(row.alt_count / max(row.depth, 1), 3),
         }  # fmt: skip
 
 

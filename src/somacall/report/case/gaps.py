@@ -117,7 +117,7 @@ def _too_long(result: Result) -> str:
             "Position": f"{event['chrom']}:{pos}",
             "Gene": listed(genes.loc[within, "gene"].tolist(), _MOST_NAMED) if np.any(within) else "",
             "Change": change,
-            "Fragments": event["alt_count"],
+            "Molecules": event["alt_count"],
         }
 
     shown = sorted(events, key=lambda event: -event["alt_count"])[:_MOST_EVENTS]

@@ -131,7 +131,7 @@ def copy_number(result: Result) -> str:
     gap, plot = result.copy_number_gap(), result.output.beside("genome.png")
     genes = parts.missing(parts.sentence(f"Genes were not assessed: {gap}")) if gap else _changed_genes(result)
     telling = plot.is_file() and (result.summary["purity"] or not gap)  # a few SNPs' plot would only mislead
-    drawn = markup.picture(plot.read_bytes(), "Depth and allele fractions along the genome") if telling else ""
+    drawn = markup.picture(plot.read_bytes(), "Depth and VAFs along the genome") if telling else ""
     return parts.section("Copy number", genes, drawn)
 
 
@@ -162,7 +162,7 @@ def provenance(result: Result) -> str:
     files = {**summary["files"], "annotation": (summary.get("annotation") or {}).get("file")}
     values = {
         "Called with": "somacall {version}, model {model[name]} {model[checksum]}".format(**summary),
-        "A call needs": f"QUAL {settings['min_qual']:g} and {settings['min_alt']} fragments of {settings['min_depth']} "
+        "A call needs": f"QUAL {settings['min_qual']:g} and {settings['min_alt']} molecules of {settings['min_depth']} "
         f"or more; VAF {100 * settings['min_fraction']:g}% unless it is a known driver",
         "Region": settings["region"],
     }

@@ -29,7 +29,7 @@ def short_name(row: Any) -> str:
     return f"{row.gene} {change}" if len(change) <= _LONGEST_NAME // 2 else row.gene
 
 
-def _fragments(alt: Any, depth: Any) -> str:
+def _molecules(alt: Any, depth: Any) -> str:
     return "" if pd.isna(depth) else f"{alt:,.0f}/{depth:,.0f}"
 
 
@@ -43,8 +43,8 @@ def _row(row: Any) -> dict[str, Any]:
         "Consequence": consequence + f"\nexon {row.exon}" * bool(row.exon),
         "Variant": str(allele_of(row)),
         "VAF": parts.percent(row.vaf),
-        "Tumor": _fragments(row.alt_count, row.depth),
-        "Normal": _fragments(row.normal_alt_count, row.normal_depth),
+        "Tumor": _molecules(row.alt_count, row.depth),
+        "Normal": _molecules(row.normal_alt_count, row.normal_depth),
         "QUAL": "" if pd.isna(row.qual) else f"{row.qual:.0f}",
         "Origin": "may be germline" * (row.state not in ("", "somatic")),
     }
@@ -69,7 +69,7 @@ def _uncalled(result: Result) -> str:
         {
             "Driver": row.name,
             "Variant": str(allele_of(row)),
-            "Tumor": _fragments(row.alt_count, row.depth),
+            "Tumor": _molecules(row.alt_count, row.depth),
             "Why it is no call": _UNCALLED[row.status].format(row.filter.replace(";", ", ")),
         }
         for row in shown.itertuples()
@@ -95,7 +95,7 @@ def _replaced(result: Result) -> str:
 def drivers(result: Result) -> str:
     meaning = (
         "A driver here is an allele on the built-in list or the lab's own, or of a listed class. Tumor and Normal "
-        "give the fragments with the allele, and all fragments."
+        "give the molecules with the allele, and all molecules."
     )
     none = paragraph("No known driver was called. The last section says which could not be excluded.")
     found = _table(result, result.drivers, "drivers") or none
@@ -126,7 +126,7 @@ def _figures(variants: pd.DataFrame, pictures: Mapping[Allele, Picture]) -> Iter
             name = row.driver or short_name(row)
             caption = f"<b>{escape(name)}</b> {escape(f'{allele_of(row)}, VAF {parts.percent(row.vaf)}')}"
             differs = (
-                f"Reopened by itself, this allele has {picture.alt_count:,} fragments; the call has {row.alt_count:,}."
+                f"Reopened by itself, this allele has {picture.alt_count:,} molecules; the call has {row.alt_count:,}."
             )
             note = parts.remark(differs) * (picture.alt_count != row.alt_count)
             yield f"<figure><figcaption>{caption}</figcaption>{picture.svg}{note}</figure>"

@@ -17,7 +17,7 @@ _TOO_LONG = f"beyond the limit of {MAX_INDEL} bases, so it is counted in the sum
 
 
 def support(alt: int, depth: int) -> str:
-    return f"{alt:,} of {depth:,} fragments" + (f" ({alt / depth:.1%})" if depth else "")
+    return f"{alt:,} of {depth:,} molecules" + (f" ({alt / depth:.1%})" if depth else "")
 
 
 def _of_record(record: Record, min_qual: float) -> str:
@@ -115,7 +115,7 @@ def _of_position(case: Case) -> str:
         return f"{question} was not assessed: its depth is {depth}, under {least}"
     unheard = sum(bases.total() - bases[question.base] for bases in case.left_out["tumor"].values())
     more = f", though {unheard:,} of the reads that were left out do" * bool(unheard)
-    return f"{question} has no call: none of its {depth:,} fragments shows another allele{more}"
+    return f"{question} has no call: none of its {depth:,} molecules shows another allele{more}"
 
 
 def sentence(case: Case) -> str:
@@ -126,7 +126,7 @@ def sentence(case: Case) -> str:
     if case.oversized and not (lead and (lead.record or lead.counts[0] > case.oversized[0]["alt_count"])):
         pos, length, count = (case.oversized[0][key] for key in ("pos", "length", "alt_count"))
         change = f"{question.chrom}:{pos + 1} has {'an insertion' if length > 0 else 'a deletion'}"
-        return f"{change} of {abs(length):,} bases in {count:,} fragments, which is {_TOO_LONG}"
+        return f"{change} of {abs(length):,} bases in {count:,} molecules, which is {_TOO_LONG}"
     if lead is None:
         return _of_position(case)
     subject = lead.allele if lead.record else f"{question} has no call; its commonest other allele, {lead.allele},"

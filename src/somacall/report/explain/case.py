@@ -50,7 +50,7 @@ class Finding:
 
     @property
     def counts(self) -> tuple[int, int]:
-        """Its fragments and the depth."""
+        """Its molecules and the depth."""
         return self.record.counts[0] if self.record else (self["alt_count"], self["depth"])
 
     @property

@@ -41,9 +41,9 @@ def _sections(case: Case, attribution: bool) -> Iterator[Section]:
     yield sections.alleles(case)
     for finding in case.chosen:
         if finding.sighting:
-            yield sections.fragments(finding.sighting, f"Reads of {finding.allele}")
+            yield sections.molecules(finding.sighting, f"Reads of {finding.allele}")
     if case.position and not any(finding.sighting for finding in case.chosen):
-        yield sections.fragments(case.position, f"Reads at {case.question}")
+        yield sections.molecules(case.position, f"Reads at {case.question}")
     yield sections.left_out(case)
     for finding in case.chosen:
         if len(finding.table):

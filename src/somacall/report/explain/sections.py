@@ -36,7 +36,7 @@ def alleles(case: Case) -> Section:
     )
 
 
-def fragments(sighting: Sighting, title: str) -> Section:
+def molecules(sighting: Sighting, title: str) -> Section:
     rows = []
     for role, stack in sighting.stacks.by_role.items():
         every = pd.DataFrame(stack.fragments)
@@ -45,12 +45,12 @@ def fragments(sighting: Sighting, title: str) -> Section:
             if len(alike) or code == REF or (code == ALT and sighting.allele.alt != "N"):
                 phased = _HAPLOTYPES.items() if every["haplotype"].any() else ()
                 rows.append(
-                    {"Sample": role, "Showing": showing, "Fragments": len(alike)}
+                    {"Sample": role, "Showing": showing, "Molecules": len(alike)}
                     | {"Forward": (~alike["reverse"]).sum(), "Reverse": alike["reverse"].sum()}
                     | {name: (alike["haplotype"] == number).sum() for number, name in phased}
                     | {"Base quality": round(alike["quality"].mean(), 1), "MAPQ": round(alike["mapq"].mean(), 1)}
                 )
-    text = "Overlapping mates are one fragment, so a genome browser may show more. Qualities are means."
+    text = "Overlapping mates are one molecule, so a genome browser may show more. Qualities are means."
     return Section(title, [text], rows, draw_reads(sighting.stacks, title) + legend())
 
 
@@ -74,8 +74,8 @@ def scores(case: Case, finding: Finding) -> Section:
         return {"Score": name, "Value": value, "At least": least, "Meaning": meaning}
 
     rows = [
-        row("Depth", depth, rule["min_depth"], "Fragments that cover the site"),
-        row("Supporting fragments", alt, rule["min_alt"], "Fragments with the allele"),
+        row("Depth", depth, rule["min_depth"], "Molecules that cover the site"),
+        row("Supporting molecules", alt, rule["min_alt"], "Molecules with the allele"),
         row("VAF", alt / max(depth, 1), None if driver else rule["min_fraction"], share),
     ]
     if record and "ERRORS" in record.info:
@@ -149,12 +149,12 @@ def _expected(case: Case, record: Record) -> Iterator[tuple[str, Any, str]]:
         yield (
             "VAF if germline",
             germline,
-            "Expected fraction of a heterozygous allele, where normal cells have two copies",
+            "Expected VAF of a heterozygous allele, where normal cells have two copies",
         )
         yield (
             "VAF if somatic",
             f"{purity / total:.2f}",
-            "Expected fraction of a mutation on one copy in every tumor cell",
+            "Expected VAF of a mutation on one copy in every tumor cell",
         )
 
 
@@ -196,6 +196,6 @@ def power(case: Case) -> Section:
         rows.append(
             (f"SNVs in the target {row.chrom}:{row.start + 1}-{row.end}", row.depth, row.snv_power, row.detection_limit)
         )
-    text = "The chance of calling a clonal mutation, and the lowest allele fraction that is found 19 times in 20."
+    text = "The chance of calling a clonal mutation, and the lowest VAF that is found 19 times in 20."
     named = [dict(zip(("For", "Depth", "Power", "Detection limit"), row, strict=True)) for row in rows]
     return Section("Detection power", [text] * bool(rows), named)

@@ -88,7 +88,7 @@ def _panel(frame: Frame, role: str, stack: Stack) -> tuple[str, int]:
 
 
 def draw_reads(seen: Stacks, title: str) -> str:
-    """The tumor, and beside it any normal: a row for each fragment, with its differences from the reference."""
+    """The tumor, and beside it any normal: a row for each molecule, with its differences from the reference."""
     panels = [_panel(seen.frame, role, stack) for role, stack in seen.by_role.items()]
     body = "".join(
         f'<g transform="translate({number * _PANEL + _LABELS})">{panel}</g>' for number, (panel, _) in enumerate(panels)
@@ -108,8 +108,8 @@ def legend() -> str:
     keys.append(key('<path class="inserted" d="M3 2.5h2"/>', "another insertion"))
     keys.append(key('<path class="haplotype1" d="M0 2.5h3"/><path class="haplotype2" d="M5 2.5h3"/>', "haplotypes"))
     return (
-        f'<p class="legend">{" ".join(keys)}<br>A row is one fragment, as somacall realigned it. Mates that overlap '
+        f'<p class="legend">{" ".join(keys)}<br>A row is one molecule, as somacall realigned it. Mates that overlap '
         "take the strand of the leftmost. A label gives the full count; a large group is sampled evenly. "
-        "<i>Other</i> is another allele. <i>Disputed</i> fragments do not count: their mates disagree, or their end "
+        "<i>Other</i> is another allele. <i>Disputed</i> molecules do not count: their mates disagree, or their end "
         "is chimeric.</p>"
     )

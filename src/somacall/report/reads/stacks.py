@@ -1,4 +1,4 @@
-"""One sample's fragments at an allele, as scan counted them, and a few of them as rows of cells."""
+"""One sample's molecules at an allele, as scan counted them, and a few of them as rows of cells."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -130,7 +130,7 @@ def _stack(frame: Frame, pile: Pile, seen: NDArray[np.void]) -> Stack:
 
 
 def stacks_at(batch: Batch, row: int) -> Stacks:
-    """The fragments of the tumor, and of any normal, at one of a batch's alleles."""
+    """The molecules of the tumor, and of any normal, at one of a batch's alleles."""
     frame = _frame(batch.loci.table[row], batch.loci.pool, batch.window.layout.bases)
     samples = zip(ROLES, batch.window.piles, (batch.seen, batch.in_normal), strict=False)
     by_role = {
