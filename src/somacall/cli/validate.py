@@ -29,7 +29,7 @@ _LEFT_OUT = ("tumor", "tumor_index", "genotype", "genotype_only", "annotation", 
 @click.option("--seeds", type=_COUNT, default=Series.seeds, help="Spiked samples at each VAF, or more for --sites.")
 @options.seed
 @stages.reading
-@stages.asking
+@stages.forcing
 @stages.deciding
 @stages.model
 @options.threads
