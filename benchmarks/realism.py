@@ -20,7 +20,7 @@ from somacall.simulation.cigars import UNPLACED
 from somacall.simulation.fitting import fit_profile
 from somacall.simulation.observation import observe
 from somacall.simulation.run import simulate
-from somacall.simulation.settings import Genome, Germline, Library, Mutations, Simulation, Tumor
+from somacall.simulation.settings import Genome, Germline, Mutations, Sequencing, Simulation, Tumor
 
 GRCH37, GRCH38 = "reference/GRCh37.20_21.fa.gz", "reference/GRCh38.partial.fa.gz"
 HG002 = "germline_truth/HG002.GRCh38.chr20.vcf.gz"
@@ -73,7 +73,7 @@ def simulated(real, reference, region, profile):
             Germline(heterozygous_per_mb=0, unlisted_per_mb=0),
             Mutations(per_mb=0),
             Tumor(copy_number=False),
-            Library(profile=replace(profile, site_seed=seed), depth=depth, duplicates=0, gc_bias=0),
+            Sequencing(profile=replace(profile, site_seed=seed), depth=depth, duplicates=0, gc_bias=0),
             compression=0,
             seed=seed,
         )

@@ -8,7 +8,7 @@ from somacall.annotation.genes import Genes
 from somacall.annotation.variants import name_variants
 from somacall.errors import InputError
 from somacall.formats.reference import Reference
-from somacall.report.explain.change import Change, find_spellings
+from somacall.report.explain.change import NamedChange, find_spellings
 from tests.annotation.genes import Gene
 from tests.calling.conftest import run
 
@@ -17,7 +17,7 @@ PROTEIN = "MAKKGSWYLDEPRC*"
 
 @pytest.mark.parametrize("text", ["KRAS G12C", "kras g12c", " KRAS  p.Gly12Cys", "KRAS:p.(GLY12CYS)", "Kras p.G12C"])
 def test_a_change_is_known_however_it_is_written(text):
-    change = Change.parse(text)
+    change = NamedChange.parse(text)
     assert str(change) == "KRAS G12C" and change.is_named("KRAS G12C")
     assert not any(map(change.is_named, ("NRAS G12C", "KRAS G12D", "KRAS G121C")))
 
@@ -36,12 +36,12 @@ def test_a_change_is_known_however_it_is_written(text):
     ],
 )
 def test_a_driver_is_found_by_its_usual_names(text, name):
-    assert Change.parse(text).is_named(name)
+    assert NamedChange.parse(text).is_named(name)
 
 
 @pytest.mark.parametrize("text", ["chr7:140453136", "7:140,453,136", "HLA-A*01:01:01:01:300", "chr7"])
 def test_a_position_is_no_change(text):
-    assert Change.parse(text) is None
+    assert NamedChange.parse(text) is None
 
 
 @pytest.mark.parametrize("reverse", [False, True])
@@ -52,7 +52,7 @@ def test_every_substitution_gives_just_the_alleles_that_are_named_so(tmp_path, r
     for number, old in list(enumerate(PROTEIN, 1))[1:-1]:
         for new in set("ACDFGLRSW*") - {old}:
             try:
-                found = find_spellings(Change("TOY", name := f"{old}{number}{new}"), reference, None, genes)
+                found = find_spellings(NamedChange("TOY", name := f"{old}{number}{new}"), reference, None, genes)
             except InputError:
                 assert number == 7  # an intron splits that codon
                 continue

@@ -6,13 +6,13 @@ from somacall.formats.hotspots import read_hotspots
 from somacall.formats.reference import Reference
 from somacall.formats.vcf import ALLELE, read_vcf
 from somacall.simulation.run import simulate
-from somacall.simulation.settings import Genome, Library, Mutations, Simulation
+from somacall.simulation.settings import Genome, Mutations, Sequencing, Simulation
 
 
 def made_up(folder, per_mb, seed=1):
     genome = Genome(length=120_000, contigs=2, genes=12)
     simulate(
-        Simulation(genome, mutations=Mutations(per_mb), library=Library(assay="exome", depth=1), seed=seed), folder
+        Simulation(genome, mutations=Mutations(per_mb), library=Sequencing(assay="exome", depth=1), seed=seed), folder
     )
     return Genes.load(folder / "genes.gtf", Reference(folder / "reference.fa"))
 

@@ -16,7 +16,7 @@ from somacall.formats.vcf import numbers, read_vcf
 from somacall.simulation import simulated_reads
 from somacall.simulation.profile import load_profile
 from somacall.simulation.run import simulate
-from somacall.simulation.settings import Artifacts, Genome, Germline, Library, Mutations, Simulation, Tumor
+from somacall.simulation.settings import Artifacts, Genome, Germline, Mutations, Sequencing, Simulation, Tumor
 from somacall.simulation.spectra import load_spectrum
 from somacall.simulation.variety import draw_profile
 
@@ -56,7 +56,7 @@ def pair(tmp_path_factory):
         Germline(unlisted_per_mb=300),
         Mutations(per_mb=1500, indel_share=0.3, max_length=8),
         Tumor(purity=0.7, doubled=True),
-        Library(depth=80, normal_depth=30),
+        Sequencing(depth=80, normal_depth=30),
     )
     simulate(settings, folder)
     return folder
@@ -77,7 +77,9 @@ def test_threads_change_nothing(tmp_path, monkeypatch, platform, assay):
     monkeypatch.setattr(simulated_reads, "_WINDOW_BASES", 0)
     monkeypatch.setattr(simulated_reads, "_PART_BASES", 20_000)
     for threads in (1, 2):
-        simulate(Simulation(SMALL, library=Library(platform, assay=assay, depth=10)), tmp_path / str(threads), threads)
+        simulate(
+            Simulation(SMALL, library=Sequencing(platform, assay=assay, depth=10)), tmp_path / str(threads), threads
+        )
     assert pysam.AlignmentFile(tmp_path / "2" / "tumor.bam").mapped > 10
     assert (tmp_path / "1" / "tumor.bam").read_bytes() == (tmp_path / "2" / "tumor.bam").read_bytes()
 
@@ -115,7 +117,7 @@ def test_depth_follows_copy_number(pair):
 @pytest.mark.parametrize("seed", range(3))
 def test_records_are_valid_for_any_drawn_profile(tmp_path, platform, seed):
     profile = replace(draw_profile(platform, seed), paralogs_per_mb=100)
-    library = Library(profile=profile, assay=("wgs", "exome", "amplicon")[seed], depth=12, contamination=0.1)
+    library = Sequencing(profile=profile, assay=("wgs", "exome", "amplicon")[seed], depth=12, contamination=0.1)
     mutations = Mutations(per_mb=3000, indel_share=0.5, duplication_share=0.2, max_length=200)
     artifacts = Artifacts(0.01, 0.01, 0.2, inflated_qualities=5)
     simulate(Simulation(SMALL, mutations=mutations, library=library, artifacts=artifacts, seed=seed), tmp_path)
@@ -138,7 +140,7 @@ def test_records_are_valid_for_any_drawn_profile(tmp_path, platform, seed):
 
 def test_long_reads_keep_variants_on_their_haplotype(tmp_path):
     simulate(
-        Simulation(Genome(length=20_000, contigs=1), mutations=Mutations(500, 0), library=Library("hifi")), tmp_path
+        Simulation(Genome(length=20_000, contigs=1), mutations=Mutations(500, 0), library=Sequencing("hifi")), tmp_path
     )
     germline, truth = rows(tmp_path / "germline.vcf.gz"), rows(tmp_path / "truth.vcf.gz", "HAPLOTYPE")
     germline = germline[
@@ -157,7 +159,7 @@ def test_long_reads_keep_variants_on_their_haplotype(tmp_path):
 
 
 def test_a_seed_fixes_the_output_and_artifacts_leave_the_truth_alone(tmp_path):
-    settings = Simulation(SMALL, mutations=Mutations(per_mb=500), library=Library(depth=5))
+    settings = Simulation(SMALL, mutations=Mutations(per_mb=500), library=Sequencing(depth=5))
     runs = {
         "a": settings,
         "b": settings,
@@ -179,7 +181,7 @@ def test_a_seed_fixes_the_output_and_artifacts_leave_the_truth_alone(tmp_path):
     ],
 )
 def test_damage_keeps_to_one_pair_orientation(tmp_path, artifacts, changes):
-    simulate(Simulation(SMALL, Germline(None, None, 0, 0), library=Library(depth=4), artifacts=artifacts), tmp_path)
+    simulate(Simulation(SMALL, Germline(None, None, 0, 0), library=Sequencing(depth=4), artifacts=artifacts), tmp_path)
     reference, counts = pysam.FastaFile(tmp_path / "reference.fa"), Counter()
     for read in pysam.AlignmentFile(tmp_path / "tumor.bam"):
         bases, own = reference[read.reference_name], read.query_sequence
@@ -190,7 +192,7 @@ def test_damage_keeps_to_one_pair_orientation(tmp_path, artifacts, changes):
 
 
 def test_a_motif_is_miscalled_on_its_own_strand(tmp_path):
-    settings = Simulation(SMALL, library=Library("hifi", depth=30), artifacts=Artifacts(motif_error=0.4))
+    settings = Simulation(SMALL, library=Sequencing("hifi", depth=30), artifacts=Artifacts(motif_error=0.4))
     simulate(settings, tmp_path)
     bases, wrong = pysam.FastaFile(tmp_path / "reference.fa")["chr1"], {False: [], True: []}
     middles = [pos for pos in range(len(bases)) if bases[pos - 2 : pos + 3] == "GACTC"]
@@ -201,7 +203,7 @@ def test_a_motif_is_miscalled_on_its_own_strand(tmp_path):
 
 
 def test_deep_amplicons_share_their_ends(tmp_path):
-    library = Library(assay="amplicon", depth=5000, targets=2)
+    library = Sequencing(assay="amplicon", depth=5000, targets=2)
     simulate(Simulation(SMALL, tumor=Tumor(copy_number=False), library=library), tmp_path)
     reads = [read for read in pysam.AlignmentFile(tmp_path / "tumor.bam") if not read.is_reverse]
     starts = Counter(read.reference_start for read in reads).most_common(4)
@@ -222,7 +224,9 @@ def test_a_region_of_a_fasta_with_the_persons_own_variants(tmp_path):
     header = "##fileformat=VCFv4.2\n#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\tme\n"
     (tmp_path / "me.vcf").write_text(header + "".join(lines))
     genome, germline = Genome(tmp_path / "a.fa", "7:2501-6000"), Germline(tmp_path / "me.vcf", unlisted_per_mb=0)
-    assert simulate(Simulation(genome, germline, tumor=Tumor(0), library=Library(depth=200)), tmp_path)["bases"] == 3200
+    assert (
+        simulate(Simulation(genome, germline, tumor=Tumor(0), library=Sequencing(depth=200)), tmp_path)["bases"] == 3200
+    )
     written = rows(tmp_path / "germline.vcf.gz")
     assert list(written["format_GT"][:2]) == ["1|0", "1|1"] and set(written["format_GT"][2:]) == {"0|1", "1|0"}
     assert fractions(tmp_path / "tumor.bam", written) == pytest.approx([0.5, 1, 0.5, 0.5], abs=0.13)
@@ -233,7 +237,7 @@ def test_a_region_of_a_fasta_with_the_persons_own_variants(tmp_path):
 def test_an_aligner_puts_the_same_reads_in_the_same_places(pair, tmp_path, aligner, platform):
     if not shutil.which(aligner):
         pytest.skip(f"{aligner} is not installed")
-    settings = Simulation(Genome(pair / "reference.fa", "chr2:5001-11000"), library=Library(platform, depth=10))
+    settings = Simulation(Genome(pair / "reference.fa", "chr2:5001-11000"), library=Sequencing(platform, depth=10))
     places = []
     for run in (settings, replace(settings, aligner=aligner)):
         simulate(run, tmp_path)
@@ -244,7 +248,9 @@ def test_an_aligner_puts_the_same_reads_in_the_same_places(pair, tmp_path, align
 
 
 def test_spectra(tmp_path):
-    simulate(Simulation(SMALL, mutations=Mutations(5000, 0, 0, 0, spectrum="uv"), library=Library(depth=1)), tmp_path)
+    simulate(
+        Simulation(SMALL, mutations=Mutations(5000, 0, 0, 0, spectrum="uv"), library=Sequencing(depth=1)), tmp_path
+    )
     truth = rows(tmp_path / "truth.vcf.gz")
     assert (truth["ref"] + truth["alt"]).isin(["CT", "GA"]).mean() > 0.9
     channels = [f"{a}[{c}]{b}" for a in "ACGT" for b in "ACGT" for c in ("C>A", "C>G", "C>T", "T>A", "T>C", "T>G")]
@@ -274,7 +280,7 @@ def test_a_profile_survives_saving_and_a_bad_one_is_refused(tmp_path):
 
 def test_the_command_fits_the_errors_that_it_simulated(somacall, tmp_path):
     first = load_profile("ont")
-    simulate(Simulation(Genome(length=25_000, contigs=1), library=Library("ont", depth=40)), tmp_path)
+    simulate(Simulation(Genome(length=25_000, contigs=1), library=Sequencing("ont", depth=40)), tmp_path)
     options = ["--fasta", tmp_path / "reference.fa", "--errors-from", tmp_path / "tumor.bam", "--depth", 2]
     somacall("simulate", *options, "--outdir", tmp_path / "again")
     again = load_profile(tmp_path / "again/profile.json")
@@ -287,5 +293,5 @@ def test_mistakes_end_in_one_line_and_no_files(tmp_path):
     with pytest.raises(InputError, match="no such spectrum"):
         simulate(Simulation(SMALL, mutations=Mutations(spectrum="sunlight")), tmp_path)
     with pytest.raises(InputError, match="short reads"):
-        simulate(Simulation(SMALL, library=Library("ont"), aligner="bwa"), tmp_path)
+        simulate(Simulation(SMALL, library=Sequencing("ont"), aligner="bwa"), tmp_path)
     assert not list(tmp_path.iterdir())

@@ -11,7 +11,7 @@ from somacall.formats.vcf import numbers, read_vcf
 from somacall.simulation import real_reads
 from somacall.simulation.mixture import mix
 from somacall.simulation.run import simulate
-from somacall.simulation.settings import Genome, Library, Mixture, Mutations, Simulation, Synthesis, Thinning, Tumor
+from somacall.simulation.settings import Genome, Mixture, Mutations, Sequencing, Simulation, Synthesis, Thinning, Tumor
 from somacall.simulation.synthesize import synthesize
 from somacall.simulation.thinning import thin
 from tests.simulation.test_simulate import fractions, rows, support
@@ -24,7 +24,7 @@ def normals(tmp_path_factory):
     found = {}
     for platform in ("illumina", "hifi"):
         folder = tmp_path_factory.mktemp(platform)
-        simulate(Simulation(Genome(length=40_000, contigs=2), tumor=Tumor(0), library=Library(platform)), folder)
+        simulate(Simulation(Genome(length=40_000, contigs=2), tumor=Tumor(0), library=Sequencing(platform)), folder)
         found[platform] = Synthesis(folder / "tumor.bam", folder / "reference.fa", mutations=SHORT_INDELS)
     return found
 

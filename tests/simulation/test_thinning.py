@@ -10,7 +10,7 @@ from somacall.simulation import real_reads
 from somacall.simulation.counted_germline import count_germline
 from somacall.simulation.run import simulate
 from somacall.simulation.settings import Genome as Generated
-from somacall.simulation.settings import Library, Simulation, Thinning, Tumor
+from somacall.simulation.settings import Sequencing, Simulation, Thinning, Tumor
 from somacall.simulation.thinning import thin
 from somacall.training.recipe.libraries import read_libraries
 from tests.builders import Genome, mates, random_bases
@@ -172,7 +172,7 @@ def test_a_nanopore_allele_must_be_on_both_strands(genome, both_strands):
 
 @pytest.mark.parametrize("platform", ["illumina", "hifi"])
 def test_a_pair_across_windows_shows_its_truth(tmp_path, monkeypatch, platform):
-    library = Library(platform, depth=70)
+    library = Sequencing(platform, depth=70)
     simulate(Simulation(Generated(length=40_000, contigs=2), tumor=Tumor(0), library=library), tmp_path)
     monkeypatch.setattr(real_reads, "_WINDOW", 5000)
     settings = Thinning(tmp_path / "tumor.bam", tmp_path / "reference.fa", spacing=300, depth=40, normal_depth=20)

@@ -9,7 +9,7 @@ from somacall.errors import InputError
 from somacall.formats.intervals import Intervals
 from somacall.formats.reference import Reference
 from somacall.simulation.run import simulate
-from somacall.simulation.settings import Genome, Germline, Library, Simulation, Tumor
+from somacall.simulation.settings import Genome, Germline, Sequencing, Simulation, Tumor
 from somacall.validation.figures import detection_limit, per_mb
 from somacall.validation.settings import Series
 from somacall.validation.spike_ins import draw_spike_ins
@@ -22,7 +22,7 @@ QUICK = ["--sites", 24, "--mutations-per-mb", 1000, "--seeds", 2, "--vaf", 0.3, 
 def healthy(tmp_path_factory):
     """Two libraries of a person without a tumor. They have reads on chr1 alone, and chr2 is a target too."""
     folder = tmp_path_factory.mktemp("healthy")
-    genome, library = Genome(length=70_000, contigs=2, region="chr1"), Library(depth=70, normal_depth=40)
+    genome, library = Genome(length=70_000, contigs=2, region="chr1"), Sequencing(depth=70, normal_depth=40)
     simulate(Simulation(genome, Germline(unlisted_per_mb=200), tumor=Tumor(0), library=library), folder)
     (folder / "targets.bed").write_text("chr1\t1000\t37000\nchr2\t1000\t5000\n")
     return folder

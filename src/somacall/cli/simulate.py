@@ -8,7 +8,7 @@ import click
 
 from somacall.cli import options
 from somacall.cli.options import settings_from
-from somacall.simulation.settings import Artifacts, Genome, Germline, Library, Mutations, Simulation, Tumor
+from somacall.simulation.settings import Artifacts, Genome, Germline, Mutations, Sequencing, Simulation, Tumor
 
 SHARE = click.FloatRange(0, 1)
 AMOUNT = click.FloatRange(0, 100_000)
@@ -99,20 +99,22 @@ def _profile(given: dict[str, Any]) -> Any:
 @click.option("--subclonal-share", type=SHARE, default=Tumor.subclonal_share, help="Of somatic variants.")
 @click.option("--fractions", type=FRACTIONS, metavar="LOW HIGH", help="VAFs, in place of clones.")
 @click.option("--platform", type=options.PLATFORM, show_default="illumina", help="Instrument.")
-@click.option("--assay", type=options.ASSAY, default=Library.assay, help="Library.")
+@click.option("--assay", type=options.ASSAY, default=Sequencing.assay, help="Library.")
 @click.option("--targets", type=click.IntRange(1, 1_000_000), help="How many to generate, without --intervals.")
-@click.option("--depth", type=DEPTH, default=Library.depth, help="Of the tumor.")
-@click.option("--normal-depth", type=AMOUNT, default=Library.normal_depth, help="Above 0, normal.bam is written.")
+@click.option("--depth", type=DEPTH, default=Sequencing.depth, help="Of the tumor.")
+@click.option("--normal-depth", type=AMOUNT, default=Sequencing.normal_depth, help="Above 0, normal.bam is written.")
 @click.option("--tumor-in-normal", type=SHARE, default=0, help="Share of tumor cells in the normal.")
 @click.option("--contamination", type=click.FloatRange(0, 0.5), default=0, help="Share of reads from another person.")
-@click.option("--gc-bias", type=click.FloatRange(0, 3), default=Library.gc_bias, help="0 gives even depth.")
+@click.option("--gc-bias", type=click.FloatRange(0, 3), default=Sequencing.gc_bias, help="0 gives even depth.")
 @click.option("--capture-noise", type=SHARE, default=0, help="Deviation of a target's log depth between libraries.")
 @click.option(
     "--assay-seed", type=click.IntRange(0, 2**31 - 1), help="Shared by one assay's samples.  [default: --seed]"
 )
-@click.option("--stutter", type=STUTTER, default=Library.stutter, help="Times the error profile's.")
+@click.option("--stutter", type=STUTTER, default=Sequencing.stutter, help="Times the error profile's.")
 @click.option("--normal-stutter", type=STUTTER, help="[default: --stutter]")
-@click.option("--duplicates", type=click.FloatRange(0, 0.9), default=Library.duplicates, help="Share of short reads.")
+@click.option(
+    "--duplicates", type=click.FloatRange(0, 0.9), default=Sequencing.duplicates, help="Share of short reads."
+)
 @click.option(
     "--errors", metavar="PROFILE", help="illumina, novaseq, hifi, hifi-sequel, ont, ont-dorado, or a profile.json."
 )
@@ -138,7 +140,14 @@ def command(outdir: Path, threads: int, **given: Any) -> None:
 
     given["profile"] = _profile(given)
     given["platform"] = given["profile"].platform
-    kinds = (Genome, Germline, Mutations, Tumor, Library, Artifacts)
-    settings = settings_from(Simulation, given | {kind.__name__.lower(): settings_from(kind, given) for kind in kinds})
+    parts = {
+        "genome": Genome,
+        "germline": Germline,
+        "mutations": Mutations,
+        "tumor": Tumor,
+        "library": Sequencing,
+        "artifacts": Artifacts,
+    }
+    settings = settings_from(Simulation, given | {name: settings_from(kind, given) for name, kind in parts.items()})
     truth = simulate(settings, outdir, threads)
     click.echo(f"{truth['somatic_variants']:,} somatic variants in {truth['bases']:,} bases; written to {outdir}")

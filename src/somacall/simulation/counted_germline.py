@@ -12,7 +12,7 @@ from somacall.kernels import kernel
 from somacall.processes import in_processes
 from somacall.simulation.cigars import unpack
 from somacall.simulation.haplotypes import count_bases, germline_and_haplotypes
-from somacall.simulation.real_reads import Window, open_reads
+from somacall.simulation.real_reads import ReadWindow, open_reads
 from somacall.simulation.records import HEAD_SIZE, Bytes, Indexes
 from somacall.simulation.repeats import CODE, Bases, N
 from somacall.simulation.reverting import SPANNING, Read
@@ -63,7 +63,7 @@ def _find_gaps(raw: Bytes, offsets: Indexes, heads: NDArray, origin: int, ref: B
     return found
 
 
-def well_mapped(window: Window) -> NDArray[np.bool_]:
+def well_mapped(window: ReadWindow) -> NDArray[np.bool_]:
     return window.counted & (window.records.heads["mapq"] >= MIN_MAPQ)
 
 
@@ -93,7 +93,7 @@ def _follows_haplotype(votes: NDArray[np.float64], carries: NDArray[np.bool_]) -
     return bool(abs(sides[0].mean() - sides[1].mean()) >= 0.6)
 
 
-def _snvs(window: Window, rows: Indexes, ref: Bases, origin: int, platform: str) -> list[tuple]:
+def _snvs(window: ReadWindow, rows: Indexes, ref: Bases, origin: int, platform: str) -> list[tuple]:
     reverse = window.records.heads["flag"][rows] & REVERSE > 0
     strands = [count_bases(window.records, rows[reverse == side], origin, len(ref)) for side in (False, True)]
     counts = strands[0] + strands[1]
@@ -110,7 +110,7 @@ def _snvs(window: Window, rows: Indexes, ref: Bases, origin: int, platform: str)
     return found
 
 
-def _indels(window: Window, rows: Indexes, ref: Bases, origin: int, platform: str) -> list[tuple]:
+def _indels(window: ReadWindow, rows: Indexes, ref: Bases, origin: int, platform: str) -> list[tuple]:
     records, text = window.records, ref.tobytes().decode()
     gaps = np.empty((int(records.heads["operations"][rows].sum()), 6), np.int64)
     gaps = gaps[: _find_gaps(records.raw, records.offsets[rows], records.heads[rows], origin, ref, gaps)]

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from somacall.progress import progress
-from somacall.simulation.real_reads import FLANK, RealReads, Window
-from somacall.simulation.records import Batch, Bytes, Indexes, SortingWriter, sorted_batch
+from somacall.simulation.real_reads import FLANK, ReadWindow, RealReads
+from somacall.simulation.records import Bytes, Indexes, SortedBatch, SortingWriter, sorted_batch
 from somacall.simulation.rounds import in_workers, rounds
 from somacall.simulation.settings import Synthesis, Thinning
 from somacall.simulation.sites import chances
@@ -23,11 +23,11 @@ _WINDOWS_PER_THREAD = 8
 class Editor(Protocol[Seen, Choice, Tally_co]):
     """`look` and `edit` may run in a worker, so they change nothing. `choose` sees the windows in order."""
 
-    def look(self, window: Window) -> Seen: ...
+    def look(self, window: ReadWindow) -> Seen: ...
 
     def choose(self, seen: Seen) -> Choice: ...
 
-    def edit(self, window: Window, choice: Choice) -> tuple[tuple[Bytes, Bytes], Tally_co]:
+    def edit(self, window: ReadWindow, choice: Choice) -> tuple[tuple[Bytes, Bytes], Tally_co]:
         """The tumor's and the normal's records that are due in this window."""
 
 
@@ -57,7 +57,7 @@ def write_edited(
         window = reads.window(number)
         return (number, bool(window.counted.any()), editor.look(window)) if len(window.records) else None
 
-    def edit(chosen: tuple[int, Choice]) -> tuple[list[Batch], Tally_co]:
+    def edit(chosen: tuple[int, Choice]) -> tuple[list[SortedBatch], Tally_co]:
         window = reads.window(chosen[0])
         samples, tally = editor.edit(window, chosen[1])
         contig, start, floor = reads.numbers[window.contig], window.start + FLANK, window.floor - FLANK

@@ -7,7 +7,7 @@ from somacall.formats.memory import copy_bytes
 from somacall.formats.records import EQUAL, FIRST, HARD_CLIP, PAIRED, REVERSE, SECONDARY, SUPPLEMENTARY, operation_at
 from somacall.kernels import kernel
 from somacall.simulation.cigars import UNPLACED, Places, pack, placed_span, settle_ends, unpack
-from somacall.simulation.records import HEAD_SIZE, Bytes, Indexes, Records, index_bins, put_heads
+from somacall.simulation.records import HEAD_SIZE, BamRecords, Bytes, Indexes, index_bins, put_heads
 from somacall.simulation.repeats import Bases, N
 
 _MOST_OPERATIONS = 65_535
@@ -131,14 +131,14 @@ def _mend_mates(heads: NDArray, names: Indexes, ends: Indexes, moved: Indexes) -
         heads["span"][own] = np.where(leads, span, -span) * (heads["span"][own] != 0)
 
 
-def editable(records: Records, ends: Indexes) -> NDArray[np.bool_]:
+def editable(records: BamRecords, ends: Indexes) -> NDArray[np.bool_]:
     """Reads with bases on the reference, whose CIGAR has room to grow."""
     heads = records.heads
     return (heads["length"] > 0) & (ends > heads["pos"] + 1) & (heads["operations"] < _MOST_OPERATIONS * 0.8)
 
 
 def write_in(
-    records: Records, names: Indexes, ends: Indexes, keep: Indexes, rows: Indexes, sites: NDArray, reach: Indexes,
+    records: BamRecords, names: Indexes, ends: Indexes, keep: Indexes, rows: Indexes, sites: NDArray, reach: Indexes,
     text: Bases, ref: Bases, origin: int, short: bool,
 ) -> tuple[Bytes, NDArray[np.bool_]]:  # fmt: skip
     """The records `keep`, of which each of the sorted `rows` gets its site; and whether each now shows it."""
@@ -180,7 +180,7 @@ def write_in(
 
 
 def with_edited(
-    records: Records, names: Indexes, ends: Indexes, keep: Indexes, changed: Indexes, out: Bytes, written: Indexes,
+    records: BamRecords, names: Indexes, ends: Indexes, keep: Indexes, changed: Indexes, out: Bytes, written: Indexes,
     origin: int,
 ) -> Bytes:  # fmt: skip
     """The records `keep`, with those in `out` for the rows `changed`. `written` is as `_edit` fills it."""

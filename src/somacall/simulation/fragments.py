@@ -12,7 +12,7 @@ from somacall.formats.reference import Reference
 from somacall.simulation.person import PARALOG, STRANGER, copies_at, in_cells
 from somacall.simulation.profile import LEVEL_SHARES, ErrorProfile
 from somacall.simulation.records import MATE_REVERSE, Indexes
-from somacall.simulation.settings import Library
+from somacall.simulation.settings import Sequencing
 from somacall.simulation.sites import chances, normals
 
 SHORTEST, LONGEST = 30, 200_000
@@ -27,13 +27,13 @@ READ = np.dtype(
 
 
 @dataclass(frozen=True)
-class Plan:
+class SimulationPlan:
     """What the samples of one simulation share."""
 
     reference: Reference
     targets: Intervals
     territory: Intervals  # the targets and their surroundings; fragments are cut at its edges
-    library: Library
+    library: Sequencing
     profile: ErrorProfile
     segments: pd.DataFrame
     paralogs: pd.DataFrame
@@ -59,7 +59,7 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Sample:
+class Specimen:
     name: str
     depth: float
     purity: float
@@ -67,7 +67,7 @@ class Sample:
     gc_optimum: float
 
 
-def _efficiency(plan: Plan, sample: Sample, starts: Indexes) -> NDArray[np.float64]:
+def _efficiency(plan: SimulationPlan, sample: Specimen, starts: Indexes) -> NDArray[np.float64]:
     """How well each target is captured or amplified: mostly by the assay, a little by the library and its batch."""
     of_assay, library = starts + (plan.assay_seed << 32), int(sample.name == "normal")
     batch = normals(np.array([plan.seed]), library) * normals(of_assay, 1)
@@ -76,7 +76,7 @@ def _efficiency(plan: Plan, sample: Sample, starts: Indexes) -> NDArray[np.float
 
 
 def _sheared(
-    plan: Plan, sample: Sample, contig: str, start: int, end: int, depth: float, rng: np.random.Generator
+    plan: SimulationPlan, sample: Specimen, contig: str, start: int, end: int, depth: float, rng: np.random.Generator
 ) -> Spans:
     """Fragments whose middle lies in the window."""
     mean, sd = plan.fragment_size
@@ -93,7 +93,7 @@ def _sheared(
 
 
 def _amplified(
-    plan: Plan, sample: Sample, contig: str, start: int, end: int, depth: float, rng: np.random.Generator
+    plan: SimulationPlan, sample: Specimen, contig: str, start: int, end: int, depth: float, rng: np.random.Generator
 ) -> Spans:
     """Copies of the amplicons that tile the targets and start in the window. Their primers are trimmed."""
     profile, (first, last) = plan.profile, plan.targets.spans[contig].T
@@ -107,7 +107,7 @@ def _amplified(
     return tiles.repeat(rng.poisson(depth * _efficiency(plan, sample, tiles[:, 0])), axis=0)
 
 
-def _gc_yield(plan: Plan, sample: Sample, contig: str, spans: Spans) -> NDArray[np.float64]:
+def _gc_yield(plan: SimulationPlan, sample: Specimen, contig: str, spans: Spans) -> NDArray[np.float64]:
     """At most `exp(gc_bias / 4)`, and about 1 on average."""
     origin = spans.min()
     bases = plan.reference.array(contig, origin, spans.max())
@@ -117,7 +117,7 @@ def _gc_yield(plan: Plan, sample: Sample, contig: str, spans: Spans) -> NDArray[
     return np.exp(plan.library.gc_bias * (typical - z**2 / 2))
 
 
-def _mapping_qualities(plan: Plan, fragments: NDArray, rng: np.random.Generator) -> Indexes:
+def _mapping_qualities(plan: SimulationPlan, fragments: NDArray, rng: np.random.Generator) -> Indexes:
     mapq = rng.choice(61, len(fragments), p=plan.profile.mapq / plan.profile.mapq.sum())
     if plan.profile.platform != "illumina":
         return mapq
@@ -127,7 +127,7 @@ def _mapping_qualities(plan: Plan, fragments: NDArray, rng: np.random.Generator)
     return np.minimum(mapq, ceiling.clip(0)).astype(np.int64)
 
 
-def _from_paralogs(plan: Plan, contig: str, fragments: NDArray, rng: np.random.Generator) -> list[NDArray]:
+def _from_paralogs(plan: SimulationPlan, contig: str, fragments: NDArray, rng: np.random.Generator) -> list[NDArray]:
     loci = plan.paralogs
     near = (
         (loci["chrom"] == contig) & (loci["start"] < fragments["end"].max()) & (loci["end"] > fragments["start"].min())
@@ -146,7 +146,7 @@ def _from_paralogs(plan: Plan, contig: str, fragments: NDArray, rng: np.random.G
     return found
 
 
-def _with_duplicates(plan: Plan, fragments: NDArray, rng: np.random.Generator) -> NDArray:
+def _with_duplicates(plan: SimulationPlan, fragments: NDArray, rng: np.random.Generator) -> NDArray:
     share = plan.library.duplicates * (plan.profile.platform == "illumina")
     if plan.library.assay == "amplicon":
         if share:  # as a tool that marks duplicates would leave them
@@ -158,7 +158,9 @@ def _with_duplicates(plan: Plan, fragments: NDArray, rng: np.random.Generator) -
     return np.concatenate([fragments, copies], dtype=READ)
 
 
-def draw_fragments(plan: Plan, sample: Sample, contig: str, start: int, end: int, rng: np.random.Generator) -> NDArray:
+def draw_fragments(
+    plan: SimulationPlan, sample: Specimen, contig: str, start: int, end: int, rng: np.random.Generator
+) -> NDArray:
     """A window's fragments by start. None starts more than `plan.longest // 2` before the window."""
     segments, territory = plan.segments, plan.territory.spans[contig]
     cells = in_cells(copies_at(segments, segments["chrom"], segments["start"]), sample.purity).sum(axis=1)

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from somacall.kernels import kernel
 from somacall.simulation.cigars import unpack
-from somacall.simulation.records import Bytes, Indexes, Records
+from somacall.simulation.records import BamRecords, Bytes, Indexes
 from somacall.simulation.repeats import CODE, Bases, N
 
 _GAP = 4
@@ -39,7 +39,7 @@ def _walk(
     return found
 
 
-def count_bases(records: Records, rows: Indexes, origin: int, size: int) -> NDArray[np.int32]:
+def count_bases(records: BamRecords, rows: Indexes, origin: int, size: int) -> NDArray[np.int32]:
     """How many of the reads `rows` have a good A, C, G and T at each of `size` places from `origin`."""
     counts, nothing = np.zeros((size, 5), np.int32), np.empty((0, 3), np.int64)
     _walk(records.raw, records.offsets[rows], records.heads[rows], origin, np.full(size, -1), counts, nothing)
@@ -63,7 +63,7 @@ def _phase(fragment: Indexes, site: Indexes, allele: Indexes, fragments: int) ->
 
 
 def germline_and_haplotypes(
-    records: Records, rows: Indexes, fragment: Indexes, ref: Bases, origin: int, known: Indexes | None
+    records: BamRecords, rows: Indexes, fragment: Indexes, ref: Bases, origin: int, known: Indexes | None
 ) -> tuple[Indexes, NDArray[np.float64]]:
     """Positions where a quarter of the reads differ, and each fragment's haplotype as a sign, or 0.
 

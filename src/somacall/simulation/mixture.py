@@ -22,7 +22,7 @@ from somacall.formats.reference import Reference
 from somacall.formats.vcf import ALLELE
 from somacall.processes import in_processes
 from somacall.simulation.real_reads import RealReads, open_reads
-from somacall.simulation.records import Batch, Bytes, Records, SortingWriter, put_heads, sorted_batch
+from somacall.simulation.records import BamRecords, Bytes, SortedBatch, SortingWriter, put_heads, sorted_batch
 from somacall.simulation.settings import Mixture
 from somacall.simulation.sites import chances
 from somacall.simulation.truth import write_variants
@@ -66,7 +66,7 @@ def _labels(
 
 
 def _renumbered(raw: Bytes, numbers: NDArray[np.int32]) -> Bytes:
-    records = Records(raw)
+    records = BamRecords(raw)
     heads = records.heads
     heads["contig"], heads["mate_contig"] = numbers[heads["contig"]], numbers[heads["mate_contig"]]
     put_heads(raw, records.offsets, heads)
@@ -83,7 +83,7 @@ def _write_reads(
         spelled = match_names(person.lengths, lengths)
         renumber.append(np.array([*(places.get(spelled.get(name, ""), -1) for name in person.lengths), -1], np.int32))
 
-    def mixed(number: int) -> list[Batch]:
+    def mixed(number: int) -> list[SortedBatch]:
         windows = [person.window(number) for person in people]
         parts: dict[str, list[Bytes]] = {name: [] for name in counts}
         for i, (person, window) in enumerate(zip(people, windows, strict=True)):

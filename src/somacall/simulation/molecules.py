@@ -7,14 +7,14 @@ from somacall.formats.copies import _umi, is_bottom_strand
 from somacall.formats.library import NO_UMI, Library
 from somacall.formats.records import HARD_CLIP, PAIRED, REVERSE, SECONDARY, SOFT_CLIP, SUPPLEMENTARY, UNMAPPED
 from somacall.kernels import kernel
-from somacall.simulation.real_reads import Window
-from somacall.simulation.records import HEAD_SIZE, Bytes, Indexes, Records
+from somacall.simulation.real_reads import ReadWindow
+from somacall.simulation.records import HEAD_SIZE, BamRecords, Bytes, Indexes
 
 _KEY_BITS = (1 << 62) - 1
 _SPREAD = 0x9E3779B1  # odd, and larger than any position, so that two ends make one key
 
 
-def clips(records: Records) -> tuple[Indexes, Indexes]:
+def clips(records: BamRecords) -> tuple[Indexes, Indexes]:
     """Soft- and hard-clipped bases before and after each alignment."""
     count = records.heads["operations"].astype(np.int64)
     cigar = records.offsets + HEAD_SIZE + records.heads["name_length"]
@@ -29,7 +29,7 @@ def clips(records: Records) -> tuple[Indexes, Indexes]:
     return outer[0] + (outer[0] > 0) * clipped(1, 3), outer[1] + (outer[1] > 0) * clipped(count - 2, 3)
 
 
-def molecules(window: Window) -> Indexes:
+def molecules(window: ReadWindow) -> Indexes:
     """A key for each read, shared by its mate and by all fragments with the same unclipped ends."""
     heads, (before, after) = window.records.heads, clips(window.records)
     low, high = window.starts - before, window.ends + after
@@ -58,7 +58,7 @@ def _umis(raw: Bytes, offsets: Indexes, heads: NDArray, source: int) -> Indexes:
     return found
 
 
-def umi_families(window: Window, library: Library) -> Indexes:
+def umi_families(window: ReadWindow, library: Library) -> Indexes:
     """A key for each read, shared by all that vote on one molecule's bases: without UMIs, only by its mate."""
     if library.umi == NO_UMI:
         return window.names

@@ -28,7 +28,7 @@ from somacall.formats.records import (
 from somacall.formats.reference import Reference
 from somacall.kernels import kernel
 from somacall.simulation.genome import chosen_intervals, windows
-from somacall.simulation.records import HEAD_SIZE, Bytes, Indexes, Records, read_group, read_records
+from somacall.simulation.records import HEAD_SIZE, BamRecords, Bytes, Indexes, read_group, read_records
 from somacall.simulation.settings import Mixture, Synthesis, Thinning
 
 MIN_MAPQ = 5
@@ -55,13 +55,13 @@ def _names_and_ends(raw: Bytes, offsets: Indexes, heads: NDArray) -> tuple[Index
 
 
 @dataclass(frozen=True, eq=False)
-class Window:
+class ReadWindow:
     """The reads around a stretch. Each read is `due` in just one window, the same as a nearby mate."""
 
     contig: str
     start: int
     end: int
-    records: Records
+    records: BamRecords
     names: Indexes  # hashes
     ends: Indexes
     counted: NDArray[np.bool_]  # primary, well mapped and no duplicate
@@ -100,13 +100,13 @@ class RealReads:
         )
         sparse = sum(map(len, self.where.spans.values())) > _MANY_TARGETS
         self.stretches = list(windows(self.where, _WINDOW * (4 if sparse else 1)))
-        self._last: tuple[int, Window] | None = None
+        self._last: tuple[int, ReadWindow] | None = None
 
     def read_groups(self, sample: str) -> list[str]:
         lines = [re.sub(r"\tSM:[^\t]*", "", line) + f"\tSM:{sample}" for line in self._groups]
         return lines or [read_group(sample, self.platform)]
 
-    def window(self, number: int) -> Window:
+    def window(self, number: int) -> ReadWindow:
         if self._last and self._last[0] == number:
             return self._last[1]
         contig, start, end = self.stretches[number]
@@ -123,11 +123,13 @@ class RealReads:
         reach = np.maximum(ends, near * (np.maximum(heads["pos"], heads["mate_pos"]).astype(np.int64) + _MATE_LENGTH))
         counted = (heads["flag"] & self._left_out == 0) & (heads["mapq"] >= MIN_MAPQ) & (heads["length"] > 0)
         floor = min(int(heads["pos"][reach > until].min(initial=(1 << 31) - 1)), until - margin - _MATE_LENGTH)
-        window = Window(contig, start, end, records, names, ends, counted, (reach > start) & (reach <= until), floor)
+        window = ReadWindow(
+            contig, start, end, records, names, ends, counted, (reach > start) & (reach <= until), floor
+        )
         self._last = number, window
         return window
 
-    def __iter__(self) -> Iterator[Window]:
+    def __iter__(self) -> Iterator[ReadWindow]:
         return map(self.window, range(len(self.stretches)))
 
     @cached_property

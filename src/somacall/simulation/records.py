@@ -63,7 +63,7 @@ def put_heads(raw: Bytes, offsets: Indexes, heads: NDArray) -> None:
         windows[offsets] = heads.view(np.uint8).reshape(-1, HEAD_SIZE)
 
 
-class Records:
+class BamRecords:
     """Whole records end to end. `heads` is a copy of their fixed parts."""
 
     def __init__(self, raw: Bytes) -> None:
@@ -79,7 +79,7 @@ class Records:
         return _gather(self.raw, self.offsets[rows], self.heads["size"][rows].astype(np.int64) + 4)
 
 
-def read_records(path: Path, reference: Reference, contig: str, start: int, end: int) -> Records:
+def read_records(path: Path, reference: Reference, contig: str, start: int, end: int) -> BamRecords:
     """The records of a BAM or CRAM that overlap a stretch. `contig` is spelled as in that file."""
     fasta = reference.indexed_path
     if is_cram(path):
@@ -98,7 +98,7 @@ def read_records(path: Path, reference: Reference, contig: str, start: int, end:
     at, contigs = at + 4, struct.unpack_from("<i", data, at)[0]
     for _ in range(contigs):
         at += 8 + struct.unpack_from("<i", data, at)[0]
-    return Records(np.frombuffer(data, np.uint8)[at:])
+    return BamRecords(np.frombuffer(data, np.uint8)[at:])
 
 
 def read_group(sample: str, platform: str) -> str:
@@ -106,7 +106,7 @@ def read_group(sample: str, platform: str) -> str:
     return f"@RG\tID:{sample}\tSM:{sample}\tPL:{name}"
 
 
-class Batch(NamedTuple):
+class SortedBatch(NamedTuple):
     """Sorted records of one contig. Those that no other batch's can lie among are compressed already."""
 
     contig: int
@@ -117,17 +117,17 @@ class Batch(NamedTuple):
     floor: int  # and where they end
 
 
-def sorted_batch(parts: Iterable[tuple[Bytes, int]], contig: int, start: int, compression: int) -> Batch:
+def sorted_batch(parts: Iterable[tuple[Bytes, int]], contig: int, start: int, compression: int) -> SortedBatch:
     """Each part comes with its floor, before which no later record lies. Earlier batches lie wholly before `start`."""
     early, blocks, late, floor = [], [], np.empty(0, np.uint8), 0
     for raw, floor in parts:
-        records = Records(np.concatenate([late, raw]))
+        records = BamRecords(np.concatenate([late, raw]))
         order = np.argsort(records.heads["pos"], kind="stable")
         first, last = np.searchsorted(records.heads["pos"][order], [min(start, floor), floor])
         early.append(records.take(order[:first]))
         blocks.append(packed(records.take(order[first:last]).tobytes(), compression))
         late = records.take(order[last:])
-    return Batch(contig, np.concatenate(early), b"".join(blocks), late, min(start, floor), floor)
+    return SortedBatch(contig, np.concatenate(early), b"".join(blocks), late, min(start, floor), floor)
 
 
 class SortingWriter:
@@ -148,14 +148,14 @@ class SortingWriter:
 
     def _merge(self, raw: Bytes, contig: int, floor: int) -> None:
         """Write what lies before position `floor` of contig number `contig`, and let the rest wait."""
-        records = Records(np.concatenate([self._waiting, raw]))
+        records = BamRecords(np.concatenate([self._waiting, raw]))
         keys = records.heads["contig"].astype(np.int64) << 32 | records.heads["pos"]
         order = np.argsort(keys, kind="stable")
         ready = np.searchsorted(keys[order], contig << 32 | max(floor, 0))
         self._file.write(packed(records.take(order[:ready]).tobytes(), self._compression))
         self._waiting = records.take(order[ready:])
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: SortedBatch) -> None:
         self._merge(batch.early, batch.contig, batch.start)
         self._file.write(batch.blocks)
         self._merge(batch.late, batch.contig, batch.floor)

@@ -8,7 +8,7 @@ import numpy as np
 from somacall.formats.records import EQUAL, HARD_CLIP, REVERSE
 from somacall.simulation.cigars import UNPLACED, Places, pack, settle_ends, unpack
 from somacall.simulation.haplotypes import MIN_QUALITY
-from somacall.simulation.records import HEAD_SIZE, Bytes, Records
+from somacall.simulation.records import HEAD_SIZE, BamRecords, Bytes
 from somacall.simulation.repeats import Bases, N
 
 SPANNING = 5  # aligned bases on each side of a repeat, in a read that spans it
@@ -16,7 +16,7 @@ _COMPARED = 25  # bases past a repeat that tell which haplotype a read's end is 
 _CLIPPED_FOR = 5  # an SNV this near the aligned part may be why a read was clipped
 
 
-class Allele(NamedTuple):
+class OwnAllele(NamedTuple):
     """Left-aligned, in places of a stretch of reference. `end` lies past any repeat that it opens."""
 
     pos: int
@@ -37,14 +37,14 @@ class Read:
     backward: bool
 
     @classmethod
-    def of(cls, records: Records, row: int, origin: int) -> "Read":
+    def of(cls, records: BamRecords, row: int, origin: int) -> "Read":
         head = records.heads[row]
         size = int(head["length"])
         seq, qual, place = np.empty(size, np.uint8), np.empty(size, np.uint8), np.empty(size, np.int32)
         unpack(records.raw, records.offsets[row], head, origin, seq, qual, place)
         return cls(seq, qual, place, bool(head["flag"] & REVERSE))
 
-    def packed(self, records: Records, row: int, ref: Bases) -> tuple[Bytes, tuple[int, int, int, int]]:
+    def packed(self, records: BamRecords, row: int, ref: Bases) -> tuple[Bytes, tuple[int, int, int, int]]:
         """The record `row` with these bases, its fixed part unchanged; and (operations, start, end, length)."""
         head, at = records.heads[row], int(records.offsets[row])
         body, count, length = HEAD_SIZE + int(head["name_length"]), int(head["operations"]), int(head["length"])
@@ -58,7 +58,7 @@ class Read:
         return np.concatenate([record[:body], out[:stop], tags]), (operations, start, end, len(self.seq))
 
 
-def _anchors(read: Read, allele: Allele) -> tuple[int | None, int | None]:
+def _anchors(read: Read, allele: OwnAllele) -> tuple[int | None, int | None]:
     """An aligned base before an indel's repeat and one after it: a little way off, as gaps stray in noisy reads."""
     placed = np.flatnonzero(read.place >= 0)
     places, margin = read.place[placed], 2 + min(abs(allele.gained), 8)
@@ -74,7 +74,7 @@ def _gained(read: Read, left: int, right: int) -> int:
     return right - left - int(read.place[right] - read.place[left])
 
 
-def shows(read: Read, allele: Allele) -> bool | None:
+def shows(read: Read, allele: OwnAllele) -> bool | None:
     """Whether a read has exactly the allele; None if it has no good base there, or does not span the repeat."""
     if not allele.gained:
         at = np.flatnonzero(read.place == allele.pos)
@@ -90,7 +90,7 @@ def _settle(read: Read, ref: Bases) -> None:
     settle_ends(read.seq[placed[0] : placed[-1] + 1], read.place[placed[0] : placed[-1] + 1], ref)
 
 
-def _revert_snv(read: Read, allele: Allele, ref: Bases, short: bool) -> bool:
+def _revert_snv(read: Read, allele: OwnAllele, ref: Bases, short: bool) -> bool:
     found, edge = np.flatnonzero(read.place == allele.pos), None
     if len(found):
         at = int(found[0])
@@ -110,7 +110,7 @@ def _revert_snv(read: Read, allele: Allele, ref: Bases, short: bool) -> bool:
     return True
 
 
-def _on_haplotype(allele: Allele, ref: Bases, places: np.ndarray) -> Bases:
+def _on_haplotype(allele: OwnAllele, ref: Bases, places: np.ndarray) -> Bases:
     """The bases at places of the reference as it is with the allele."""
     bases = ref.take(np.where(places > allele.pos, places - allele.gained, places), mode="clip")
     inserted = (places > allele.pos) & (places <= allele.pos + allele.gained)
@@ -118,12 +118,12 @@ def _on_haplotype(allele: Allele, ref: Bases, places: np.ndarray) -> Bases:
     return bases
 
 
-def _shifted(read: Read, allele: Allele) -> Places:
+def _shifted(read: Read, allele: OwnAllele) -> Places:
     """Places on the allele's haplotype, right for the bases outside its repeat."""
     return np.where(read.place > allele.pos, read.place + allele.gained, read.place).astype(np.int32)
 
 
-def _across(read: Read, allele: Allele, ref: Bases, left: int, right: int) -> Places:
+def _across(read: Read, allele: OwnAllele, ref: Bases, left: int, right: int) -> Places:
     """A spanning read's places on the allele's haplotype, with one gap for its stutter where that fits best."""
     place, seq = _shifted(read, allele), read.seq[left + 1 : right]
     extra = max(_gained(read, left, right) - allele.gained, 0)
@@ -137,7 +137,7 @@ def _across(read: Read, allele: Allele, ref: Bases, left: int, right: int) -> Pl
     return place
 
 
-def _from_one_side(read: Read, allele: Allele, ref: Bases, anchor: int, step: int) -> Places | None:
+def _from_one_side(read: Read, allele: OwnAllele, ref: Bases, anchor: int, step: int) -> Places | None:
     """The places on the allele's haplotype of a read whose end shows it as a clip or as mismatches."""
     end = np.arange(anchor + 1, len(read.seq)) if step > 0 else np.arange(anchor)[::-1]
     far = allele.end if step > 0 else allele.pos
@@ -149,7 +149,7 @@ def _from_one_side(read: Read, allele: Allele, ref: Bases, anchor: int, step: in
     return place if wrong < wrong_without and wrong <= 0.15 * len(near) else None
 
 
-def _carried(read: Read, allele: Allele, ref: Bases, short: bool, on_tie: bool) -> Places | None:
+def _carried(read: Read, allele: OwnAllele, ref: Bases, short: bool, on_tie: bool) -> Places | None:
     """A read's places on the haplotype of an indel, if it is nearer to that than to the reference."""
     left, right = _anchors(read, allele)
     if left is not None and right is not None:
@@ -166,7 +166,7 @@ def _carried(read: Read, allele: Allele, ref: Bases, short: bool, on_tie: bool) 
     return None
 
 
-def _undo(read: Read, allele: Allele, ref: Bases, place: Places) -> None:
+def _undo(read: Read, allele: OwnAllele, ref: Bases, place: Places) -> None:
     """Take an indel out of a read that has `place` on its haplotype."""
     kept = (place <= allele.pos) | (place > allele.pos + allele.gained)
     seq, qual, place = read.seq[kept], read.qual[kept], place[kept]
@@ -195,7 +195,7 @@ def _restore_length(read: Read, ref: Bases, length: int) -> None:
         read.seq, read.qual, read.place = seq[::step].copy(), qual[::step].copy(), place[::step].copy()
 
 
-def revert(read: Read, allele: Allele, ref: Bases, short: bool, on_tie: bool) -> bool:
+def revert(read: Read, allele: OwnAllele, ref: Bases, short: bool, on_tie: bool) -> bool:
     """Give a read the reference in place of the allele, and say whether it had that.
 
     `on_tie` decides for a read whose repeat is halfway between the two lengths.

@@ -14,7 +14,7 @@ from somacall.formats.reference import Reference
 from somacall.formats.tsv import write_tsv
 from somacall.simulation import genes, genome, person
 from somacall.simulation.aligner import check_aligner, realign
-from somacall.simulation.fragments import Plan, Sample
+from somacall.simulation.fragments import SimulationPlan, Specimen
 from somacall.simulation.hotspots import write_hotspots
 from somacall.simulation.paralogs import draw_paralogs
 from somacall.simulation.profile import for_assay, load_profile
@@ -43,7 +43,7 @@ def _territory(
     return targets, genome.without_gaps(around, reference), exons
 
 
-def _write_truth(folder: Path, plan: Plan, somatic: pd.DataFrame, population: pd.DataFrame) -> None:
+def _write_truth(folder: Path, plan: SimulationPlan, somatic: pd.DataFrame, population: pd.DataFrame) -> None:
     lengths = plan.reference.lengths
     write_variants(folder / "truth.vcf.gz", somatic, lengths, ["fraction", "ccf", "multiplicity", "haplotype"])
     unlisted = population["frequency"].isna()
@@ -67,7 +67,7 @@ def _write_genes(folder: Path, exons: pd.DataFrame, segments: pd.DataFrame) -> l
     return spans.loc[copies.any(axis=1) & (spans["copy_number"] == 0), "gene"].tolist()
 
 
-def _summary(settings: Simulation, plan: Plan, somatic: pd.DataFrame) -> dict[str, Any]:
+def _summary(settings: Simulation, plan: SimulationPlan, somatic: pd.DataFrame) -> dict[str, Any]:
     segments, library = plan.segments, settings.library
     weights = segments["bases"] * (segments["normal_1"] > 0)
     return {
@@ -128,13 +128,15 @@ def simulate(settings: Simulation, outdir: Path, threads: int = 1) -> dict[str, 
         paralogs, differences = draw_paralogs(reference, targets, profile, next(rngs))
         carried = population[population["sources"] > 0] if library.contamination else inherited
         variants = by_position(pd.concat([carried, somatic, *differences], join="inner"), reference)
-        plan = Plan(reference, targets, territory, library, profile, segments, paralogs, variants, settings.seed)
+        plan = SimulationPlan(
+            reference, targets, territory, library, profile, segments, paralogs, variants, settings.seed
+        )
         optimum = next(rngs).normal(0.42, 0.025, 2)
-        tumor = Sample("tumor", library.depth, settings.tumor.purity, library.contamination, optimum[0])
+        tumor = Specimen("tumor", library.depth, settings.tumor.purity, library.contamination, optimum[0])
         compression = 0 if settings.aligner else settings.compression
         write_reads(stage, plan, tumor, settings.artifacts, compression, threads)
         if library.normal_depth:
-            normal = Sample("normal", library.normal_depth, library.tumor_in_normal, 0, optimum[1])
+            normal = Specimen("normal", library.normal_depth, library.tumor_in_normal, 0, optimum[1])
             write_reads(stage, plan, normal, Artifacts(), compression, threads)
         if settings.aligner:
             bams = sorted(stage.glob("*.bam"))

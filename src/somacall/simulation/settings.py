@@ -66,7 +66,7 @@ class Tumor:
 
 
 @dataclass(frozen=True)
-class Library:
+class Sequencing:
     platform: str = "illumina"
     profile: ErrorProfile | None = None  # by default the platform's fitted one
     assay: str = "wgs"
@@ -104,7 +104,7 @@ class Simulation:
     germline: Germline = Germline()
     mutations: Mutations = Mutations()
     tumor: Tumor = Tumor()
-    library: Library = Library()
+    library: Sequencing = Sequencing()
     artifacts: Artifacts = Artifacts()
     aligner: str | None = None  # minimap2 or bwa
     compression: int = 1

@@ -12,9 +12,9 @@ from somacall.formats.intervals import Intervals
 from somacall.progress import progress
 from somacall.simulation import genome
 from somacall.simulation.chemistry import prepare
-from somacall.simulation.fragments import Plan, Sample, draw_fragments, reads_of
+from somacall.simulation.fragments import SimulationPlan, Specimen, draw_fragments, reads_of
 from somacall.simulation.profile import with_stutter
-from somacall.simulation.records import Batch, SortingWriter, read_group, sorted_batch
+from somacall.simulation.records import SortedBatch, SortingWriter, read_group, sorted_batch
 from somacall.simulation.rounds import in_workers, rounds
 from somacall.simulation.sequencer import sequence
 from somacall.simulation.settings import Artifacts
@@ -35,7 +35,9 @@ class _Window(NamedTuple):
     parts: list[tuple[NDArray, int]]  # reads, and a position before which no later one lies
 
 
-def _drawn(plan: Plan, sample: Sample, stretches: list[tuple[str, int, int]], reach: int) -> Iterator[_Window]:
+def _drawn(
+    plan: SimulationPlan, sample: Specimen, stretches: list[tuple[str, int, int]], reach: int
+) -> Iterator[_Window]:
     rng = np.random.default_rng([plan.seed, *sample.name.encode()])
     serial, stops = (sample.name == "normal") << 44, dict[str, int]()
     for number, (contig, start, end) in enumerate(stretches):
@@ -53,7 +55,9 @@ def _drawn(plan: Plan, sample: Sample, stretches: list[tuple[str, int, int]], re
         stops[contig] = max(stop, stops.get(contig, 0))
 
 
-def write_reads(folder: Path, plan: Plan, sample: Sample, artifacts: Artifacts, compression: int, threads: int) -> None:
+def write_reads(
+    folder: Path, plan: SimulationPlan, sample: Specimen, artifacts: Artifacts, compression: int, threads: int
+) -> None:
     library, lengths = plan.library, plan.reference.lengths
     stutter = library.normal_stutter if sample.name == "normal" and library.normal_stutter else library.stutter
     plan = replace(plan, profile=with_stutter(plan.profile, stutter))
@@ -63,7 +67,7 @@ def write_reads(folder: Path, plan: Plan, sample: Sample, artifacts: Artifacts, 
     around = Intervals({contig: spans + np.array([-reach, reach]) for contig, spans in plan.territory.spans.items()})
     stretches = list(genome.windows(around, int(np.clip(_WINDOW_BASES / sample.depth, 5000, genome.WINDOW))))
 
-    def sequenced(window: _Window) -> Batch:
+    def sequenced(window: _Window) -> SortedBatch:
         contig, origin, stop = window.contig, window.origin, window.stop
         ref = plan.reference.array(contig, origin, stop)
         ref[~genome.covered(plan.territory.spans[contig], origin, stop)] = ord("N")

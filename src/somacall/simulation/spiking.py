@@ -14,7 +14,7 @@ from somacall.simulation.edited_reads import Split
 from somacall.simulation.editing import editable, write_in
 from somacall.simulation.haplotypes import germline_and_haplotypes
 from somacall.simulation.molecules import umi_families
-from somacall.simulation.real_reads import FLANK, RealReads, Window
+from somacall.simulation.real_reads import FLANK, ReadWindow, RealReads
 from somacall.simulation.records import Bytes, Indexes
 from somacall.simulation.settings import Synthesis
 from somacall.simulation.sites import variant_sites
@@ -88,7 +88,7 @@ class Spiker:
         self.variants = no_variants().assign(depth=0)
         self.carriers = pd.DataFrame({"name": [], "variant": []}, dtype=np.int64)
 
-    def look(self, window: Window) -> _Seen:
+    def look(self, window: ReadWindow) -> _Seen:
         keys = umi_families(window, self.reads.library)
         molecule = np.unique(keys, return_inverse=True)[1]
         origin = window.start - _PHASING_REACH
@@ -149,7 +149,7 @@ class Spiker:
         self.carriers = table[self.variants["end"].to_numpy()[table["variant"]] > seen.floor]
         return _Choice(self.variants.iloc[np.unique(table["variant"])], table)
 
-    def edit(self, window: Window, choice: _Choice) -> tuple[tuple[Bytes, Bytes], pd.DataFrame]:
+    def edit(self, window: ReadWindow, choice: _Choice) -> tuple[tuple[Bytes, Bytes], pd.DataFrame]:
         """Also gives each molecule that now shows a variant, with that variant's row."""
         keys = umi_families(window, self.reads.library)
         in_tumor, in_normal = self.split.of(keys)

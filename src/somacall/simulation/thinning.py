@@ -22,9 +22,9 @@ from somacall.simulation.counted_germline import count_germline, well_mapped
 from somacall.simulation.edited_reads import Split, write_edited
 from somacall.simulation.editing import editable, with_edited
 from somacall.simulation.molecules import clips, molecules
-from somacall.simulation.real_reads import FLANK, RealReads, Window, open_reads
+from somacall.simulation.real_reads import FLANK, ReadWindow, RealReads, open_reads
 from somacall.simulation.records import Bytes, Indexes
-from somacall.simulation.reverting import Allele, Read, revert, shows
+from somacall.simulation.reverting import OwnAllele, Read, revert, shows
 from somacall.simulation.settings import Thinning
 from somacall.simulation.sites import chances
 from somacall.simulation.truth import write_variants
@@ -92,15 +92,15 @@ def _carriers_left(settings: Thinning, carriers: int, depth: int, rng: np.random
 
 class _Thinned(NamedTuple):
     contig: str
-    allele: Allele  # in the contig's positions
+    allele: OwnAllele  # in the contig's positions
     reverted: Indexes  # names of the fragments that lose it in the tumor
 
 
-def _from(allele: Allele, origin: int) -> Allele:
+def _from(allele: OwnAllele, origin: int) -> OwnAllele:
     return allele._replace(pos=allele.pos - origin, end=allele.end - origin)
 
 
-def _touching(extents: tuple[Indexes, Indexes], allele: Allele) -> NDArray[np.bool_]:
+def _touching(extents: tuple[Indexes, Indexes], allele: OwnAllele) -> NDArray[np.bool_]:
     return (extents[0] < allele.end) & (extents[1] > allele.pos)
 
 
@@ -108,7 +108,7 @@ class _Molecules(NamedTuple):
     """The tumor's molecules at an allele, numbered from 0."""
 
     row: int  # the allele's, in the chosen table
-    allele: Allele
+    allele: OwnAllele
     names: Indexes  # of the reads
     molecule: Indexes  # of each of those
     carriers: Indexes
@@ -126,15 +126,15 @@ class _Thinner:
         self.pending: list[_Thinned] = []
         self.counts: dict[int, tuple[int, int]] = {}  # carriers and depth, by the allele's row
 
-    def _extents(self, window: Window) -> tuple[Indexes, Indexes]:
+    def _extents(self, window: ReadWindow) -> tuple[Indexes, Indexes]:
         """Where each read may show an allele: a short one does in its clips too."""
         before, after = clips(window.records) if self.short else (0, 0)
         return window.starts - before, window.ends + after
 
-    def _molecules(self, window: Window) -> Indexes:
+    def _molecules(self, window: ReadWindow) -> Indexes:
         return window.names if self.settings.keep_duplicates else molecules(window)
 
-    def look(self, window: Window) -> tuple[str, int, list[_Molecules]]:
+    def look(self, window: ReadWindow) -> tuple[str, int, list[_Molecules]]:
         alleles = self.chosen.iloc[self.rows.get(window.contig, [])]
         alleles, found = alleles[alleles["pos"].between(window.start, window.end - 1)], list[_Molecules]()
         if alleles.empty:
@@ -142,8 +142,8 @@ class _Thinner:
         molecule, extents = self._molecules(window), self._extents(window)
         counted = well_mapped(window) & self.split.of(molecule)[0] & editable(window.records, window.ends)
         read_at = cache(partial(Read.of, window.records, origin=0))
-        for index, *fields in alleles[list(Allele._fields)].itertuples():
-            allele = Allele(*fields)
+        for index, *fields in alleles[list(OwnAllele._fields)].itertuples():
+            allele = OwnAllele(*fields)
             rows = np.flatnonzero(_touching(extents, allele))
             own = np.unique(molecule[rows], return_inverse=True)[1]
             seen = np.array([shows(read_at(row), allele) if counted[row] else None for row in rows.tolist()], float)
@@ -165,7 +165,7 @@ class _Thinner:
         self.pending = [one for one in thinned if one.allele.end > floor - FLANK]
         return thinned
 
-    def edit(self, window: Window, choice: list[_Thinned]) -> tuple[tuple[Bytes, Bytes], None]:
+    def edit(self, window: ReadWindow, choice: list[_Thinned]) -> tuple[tuple[Bytes, Bytes], None]:
         molecule = self._molecules(window)
         in_tumor, in_normal = self.split.of(molecule)
         reverted = partial(self._reverted, window, choice, molecule)
@@ -175,7 +175,7 @@ class _Thinner:
         ), None
 
     def _reverted(
-        self, window: Window, thinned: list[_Thinned], molecule: Indexes, keep: NDArray[np.bool_], is_normal: bool
+        self, window: ReadWindow, thinned: list[_Thinned], molecule: Indexes, keep: NDArray[np.bool_], is_normal: bool
     ) -> Bytes:
         """The records `keep`, of which the tumor's have lost some of each allele, and the normal's all of it."""
         if not thinned or not keep.any():
@@ -184,7 +184,7 @@ class _Thinner:
         usable = keep & editable(records, window.ends) & (records.heads["flag"] & UNMAPPED == 0)
         origin = int(extents[0][keep].min()) - FLANK
         ref = self.reference.array(window.contig, origin, int(extents[1][keep].max()) + FLANK)
-        edits: dict[int, list[Allele]] = defaultdict(list)
+        edits: dict[int, list[OwnAllele]] = defaultdict(list)
         for _, allele, reverted in thinned:
             rows = np.flatnonzero(usable & _touching(extents, allele))
             for row in (rows if is_normal else rows[np.isin(window.names[rows], reverted)]).tolist():

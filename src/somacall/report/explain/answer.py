@@ -8,7 +8,7 @@ from somacall.evidence.layout import MAX_INDEL
 from somacall.formats.kinds import SLIPPAGE_FROM
 from somacall.presets import PLATFORMS
 from somacall.report.case.parts import percent
-from somacall.report.explain.case import Case, Finding
+from somacall.report.explain.case import AlleleFacts, SiteFacts
 from somacall.report.records import Record, allele_of
 from somacall.scan.settings import each_file
 
@@ -34,11 +34,11 @@ def _of_record(record: Record, min_qual: float) -> str:
     return f"is in {shown} but was filtered as {first}: {_MEANINGS[first]}{why}{more}"
 
 
-def _reason(fate: str, case: Case) -> str:
+def _reason(fate: str, case: SiteFacts) -> str:
     return fate.replace("_", " ") + f", under {case.run.settings['min_mapq']}" * (fate == "low_mapping_quality")
 
 
-def _without_reads(case: Case) -> str:
+def _without_reads(case: SiteFacts) -> str:
     if case.too_deep:
         return "the reads there are over the depth limit"
     fates = case.left_out["tumor"]
@@ -48,7 +48,7 @@ def _without_reads(case: Case) -> str:
     return f"every read of the tumor there was left out ({reasons})"
 
 
-def _unheard(case: Case, finding: Finding) -> str:
+def _unheard(case: SiteFacts, finding: AlleleFacts) -> str:
     """A browser shows the allele on reads that do not count."""
     showing = {fate: bases[finding.allele.alt] for fate, bases in case.left_out["tumor"].items()}
     if (
@@ -61,7 +61,7 @@ def _unheard(case: Case, finding: Finding) -> str:
     return f", and other reads that show it were left out ({reasons})"
 
 
-def _not_written(case: Case, finding: Finding) -> str:
+def _not_written(case: SiteFacts, finding: AlleleFacts) -> str:
     allele, rule = finding.allele, case.run.settings
     if max(len(allele.ref), len(allele.alt)) > MAX_INDEL + 1:
         return f"was not assessed: it is {_TOO_LONG}"
@@ -89,7 +89,7 @@ def _not_written(case: Case, finding: Finding) -> str:
     return f"is in {support(*finding.counts)} of the reads given here, but the run has no record of it"
 
 
-def outcome(case: Case, finding: Finding) -> str:
+def outcome(case: SiteFacts, finding: AlleleFacts) -> str:
     """What became of an allele, without the subject."""
     min_qual = case.run.settings["min_qual"]
     if finding.record:
@@ -102,7 +102,7 @@ def outcome(case: Case, finding: Finding) -> str:
     return _not_written(case, finding)
 
 
-def _of_position(case: Case) -> str:
+def _of_position(case: SiteFacts) -> str:
     question, least = case.question, case.run.settings["min_depth"]
     depth = case.position.table["depth"][0] if case.position else 0
     if not case.targeted:
@@ -118,7 +118,7 @@ def _of_position(case: Case) -> str:
     return f"{question} has no call: none of its {depth:,} molecules shows another allele{more}"
 
 
-def sentence(case: Case) -> str:
+def sentence(case: SiteFacts) -> str:
     question = case.question
     if question.allele:
         return f"{question.allele} {outcome(case, case.chosen[0])}"
@@ -133,11 +133,11 @@ def sentence(case: Case) -> str:
     return f"{subject} {outcome(case, lead)}"
 
 
-def answer(case: Case) -> str:
+def answer(case: SiteFacts) -> str:
     return f"{'Scored by itself, ' * case.run.alone}{sentence(case)}."
 
 
-def _about_inputs(case: Case) -> Iterator[str]:
+def _about_inputs(case: SiteFacts) -> Iterator[str]:
     files, given = case.run.summary["files"], case.given
     for role in ("tumor", "normal", "germline_resource", "primers"):
         name, here = files.get(role), ", ".join(path.name for path in each_file(getattr(given, role))) or None
@@ -154,7 +154,7 @@ def _about_inputs(case: Case) -> Iterator[str]:
             )
 
 
-def _named_calls(case: Case) -> Iterator[str]:
+def _named_calls(case: SiteFacts) -> Iterator[str]:
     """The gene and protein of each call on the position's codon."""
     variants, question = case.run.output.table("variants.tsv"), case.question
     if len(variants):
@@ -164,7 +164,7 @@ def _named_calls(case: Case) -> Iterator[str]:
             yield f"The call {allele_of(row)} is {row.gene} {row.transcript}:{row.hgvs_c} {row.hgvs_p}".strip() + "."
 
 
-def _exclusion(case: Case) -> Iterator[str]:
+def _exclusion(case: SiteFacts) -> Iterator[str]:
     """Whether a hotspot that was not seen is excluded, by the case page's rule."""
     for row in case.run.output.table("hotspots.tsv").itertuples():
         if row.status in ("not_found", "low_power") and allele_of(row) == case.question.allele and row.power >= 0:
@@ -175,7 +175,7 @@ def _exclusion(case: Case) -> Iterator[str]:
             )
 
 
-def notes(case: Case) -> Iterator[str]:
+def notes(case: SiteFacts) -> Iterator[str]:
     question, run = case.question, case.run
     if question.allele and question.typed and question.allele != question.typed:
         yield f"Trimmed and left-aligned, as the VCF writes it, the allele asked about is {question.allele}."

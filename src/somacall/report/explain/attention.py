@@ -8,7 +8,7 @@ import numpy as np
 from somacall.evidence import images, tensors
 from somacall.models.bundle import Bundle
 from somacall.report.explain import wording
-from somacall.report.explain.case import Finding
+from somacall.report.explain.case import AlleleFacts
 from somacall.report.explain.page import Section
 from somacall.report.explain.reads import Sighting
 from somacall.report.markup import picture
@@ -16,7 +16,7 @@ from somacall.report.markup import picture
 _MOST_INPUTS = 8
 
 
-def attention(bundle: Bundle, finding: Finding, sighting: Sighting) -> Iterator[Section]:
+def attention(bundle: Bundle, finding: AlleleFacts, sighting: Sighting) -> Iterator[Section]:
     title = f"What the pileup networks looked at: {finding.allele}"
     if not (find_spec("torch") and find_spec("captum")):
         yield Section(title, ["This part needs the train extra. In a clone, run: pip install '.[train]'"])

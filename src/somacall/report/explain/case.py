@@ -13,7 +13,7 @@ from somacall.evidence.layout import MAX_INDEL, REACH
 from somacall.models.bundle import Bundle, load_bundle
 from somacall.report.explain import reads
 from somacall.report.explain.question import Question
-from somacall.report.explain.recorded import Run
+from somacall.report.explain.recorded import RecordedRun
 from somacall.report.records import Allele, Record
 from somacall.scan.plan import make_plan
 from somacall.scan.settings import ScanSettings
@@ -23,7 +23,7 @@ _FROM_RUN = ("platform", "assay", "min_depth", "min_alt", "min_fraction", "min_m
 
 
 @dataclass(frozen=True)
-class Finding:
+class AlleleFacts:
     """One allele."""
 
     allele: Allele
@@ -60,13 +60,13 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Case:
+class SiteFacts:
     question: Question
-    run: Run
+    run: RecordedRun
     bundle: Bundle
     given: ScanSettings
-    findings: list[Finding]  # every allele at the position, the likeliest to be meant first
-    chosen: list[Finding]  # those to go into: the allele asked about, or else the first and any with a record
+    findings: list[AlleleFacts]  # every allele at the position, the likeliest to be meant first
+    chosen: list[AlleleFacts]  # those to go into: the allele asked about, or else the first and any with a record
     position: reads.Sighting | None
     targeted: bool
     nearby: list[Record]
@@ -79,7 +79,7 @@ class Case:
         return self.bundle.checksum == self.run.summary["model"]["checksum"]
 
 
-def _bundle(run: Run, model: Path | None) -> Bundle:
+def _bundle(run: RecordedRun, model: Path | None) -> Bundle:
     bundle, used = load_bundle(model, run.settings["platform"]), run.summary["model"]
     retired = not model and used["name"] == bundle.name  # shipped with an earlier release
     if bundle.checksum != used["checksum"] and not retired:
@@ -88,7 +88,7 @@ def _bundle(run: Run, model: Path | None) -> Bundle:
     return bundle
 
 
-def _oversized(run: Run, question: Question, seen: list[dict[str, int]]) -> list[dict[str, int]]:
+def _oversized(run: RecordedRun, question: Question, seen: list[dict[str, int]]) -> list[dict[str, int]]:
     """The summary's list adds deletions that begin too far away to be seen from here."""
     listed, seen = run.summary["beyond_limit"]["alleles"], [allele for allele in seen if allele["length"]]
     alleles = [*seen, *({**row, "pos": row["pos"] - 1} for row in listed if row["chrom"] == question.chrom)]
@@ -96,7 +96,7 @@ def _oversized(run: Run, question: Question, seen: list[dict[str, int]]) -> list
     return sorted(here.values(), key=lambda allele: -allele["alt_count"])
 
 
-def gather(question: Question, run: Run, given: ScanSettings, model: Path | None) -> Case:
+def gather(question: Question, run: RecordedRun, given: ScanSettings, model: Path | None) -> SiteFacts:
     bundle, targets = _bundle(run, model), run.targets()
     plan = make_plan(replace(given, region=question.around(REACH), **{key: run.settings[key] for key in _FROM_RUN}))
     (start, end), *_ = plan.targets.spans[question.chrom].tolist()
@@ -108,17 +108,17 @@ def gather(question: Question, run: Run, given: ScanSettings, model: Path | None
     countable = [allele for allele in alleles if max(len(allele.ref), len(allele.alt)) <= MAX_INDEL + 1]
     sightings = {found.allele: found for found in reads.measure(plan, question, countable, bundle.image_shapes)}
 
-    def finding(allele: Allele) -> Finding:
+    def finding(allele: Allele) -> AlleleFacts:
         sighting, table = sightings.get(allele), run.stored(allele)
         table = sighting.table if table.empty and sighting else table
         targeted = allele in written or targets.contains(allele.chrom, np.array([allele.pos]))[0]
-        return Finding(allele, sighting, table, written.get(allele), targeted)
+        return AlleleFacts(allele, sighting, table, written.get(allele), targeted)
 
     findings = sorted(map(finding, alleles), key=lambda found: found.rank, reverse=True)
     chosen = [found for found in findings if found.allele == question.allele]
     chosen = chosen or [found for number, found in enumerate(findings) if number == 0 or found.record]
     position = sightings.get(Allele(question.chrom, question.pos, question.base, "N"))
-    return Case(
+    return SiteFacts(
         question, run, bundle, given, findings, chosen,
         position=position,
         targeted=targets.contains(question.chrom, np.array([question.pos]))[0],

@@ -27,7 +27,7 @@ def _plain(change: str) -> str:
 
 
 @dataclass(frozen=True)
-class Change:
+class NamedChange:
     gene: str
     typed: str
 
@@ -35,7 +35,7 @@ class Change:
         return f"{self.gene} {_plain(self.typed) if self.substitution else self.typed}"
 
     @classmethod
-    def parse(cls, text: str) -> "Change | None":
+    def parse(cls, text: str) -> "NamedChange | None":
         """None for what looks like a position."""
         parts = re.fullmatch(r"([^\s:]+)[\s:]+(.*[A-Za-z].*)", text.strip())
         return cls(parts[1].upper(), parts[2]) if parts and not re.search(r":\s*[\d,]+\b", text) else None
@@ -71,7 +71,7 @@ def question_about(allele: Allele, reference: Reference) -> Question:
     return Question(allele.chrom, allele.pos, base, named, named)
 
 
-def _in_run(change: Change, output: Output) -> Iterator[tuple[Allele, str]]:
+def _in_run(change: NamedChange, output: Output) -> Iterator[tuple[Allele, str]]:
     variants, hotspots = output.table("variants.tsv"), output.table("hotspots.tsv")
     if len(variants):
         for row in variants[variants["gene"].str.upper() == change.gene].itertuples():
@@ -96,7 +96,7 @@ def _codon_changes(transcript: Transcript, places: list[int], new: str) -> Itera
         yield Allele(transcript.chrom, transcript.flip(places[first], places[last] + 1)[0], ref, alt)
 
 
-def _add_substitutions(change: Change, genes: Genes | None, found: Spellings) -> str:
+def _add_substitutions(change: NamedChange, genes: Genes | None, found: Spellings) -> str:
     """Gives the reason for finding none."""
     if not change.substitution:
         return "only an amino-acid substitution can be worked out from annotation"
@@ -122,7 +122,7 @@ def _add_substitutions(change: Change, genes: Genes | None, found: Spellings) ->
     return reason
 
 
-def find_spellings(change: Change, reference: Reference, output: Output | None, genes: Genes | None) -> Spellings:
+def find_spellings(change: NamedChange, reference: Reference, output: Output | None, genes: Genes | None) -> Spellings:
     """From a run's variants and hotspots, the built-in drivers, and the annotation's codons."""
     found = Spellings()
     for allele, source in _in_run(change, output) if output else ():

@@ -13,11 +13,11 @@ from somacall.formats.reference import Reference
 from somacall.report.explain import sections
 from somacall.report.explain.answer import answer, notes, sentence
 from somacall.report.explain.attention import attention
-from somacall.report.explain.case import Case, gather
-from somacall.report.explain.change import Change, Spellings, find_spellings, question_about
+from somacall.report.explain.case import SiteFacts, gather
+from somacall.report.explain.change import NamedChange, Spellings, find_spellings, question_about
 from somacall.report.explain.page import Explanation, Section
 from somacall.report.explain.question import Question, parse_question
-from somacall.report.explain.recorded import Run, open_run, run_alone
+from somacall.report.explain.recorded import RecordedRun, open_run, run_alone
 from somacall.scan.settings import ScanSettings
 
 _NEIGHBOURHOOD = 10_000  # called on each side when there is no run, for the medians that the forest needs
@@ -37,7 +37,7 @@ class Request:
     transcripts: Path | None = None
 
 
-def _sections(case: Case, attribution: bool) -> Iterator[Section]:
+def _sections(case: SiteFacts, attribution: bool) -> Iterator[Section]:
     yield sections.alleles(case)
     for finding in case.chosen:
         if finding.sighting:
@@ -59,9 +59,9 @@ def _sections(case: Case, attribution: bool) -> Iterator[Section]:
 
 
 def _cases(
-    questions: Sequence[Question], run: Run | None, request: Request, given: ScanSettings, scratch: Path
-) -> Iterator[Case]:
-    alone: dict[tuple[str, int], Run] = {}
+    questions: Sequence[Question], run: RecordedRun | None, request: Request, given: ScanSettings, scratch: Path
+) -> Iterator[SiteFacts]:
+    alone: dict[tuple[str, int], RecordedRun] = {}
     for question in questions:
         near = question.chrom, question.pos // _SHARED
         if not run and near not in alone:
@@ -70,7 +70,7 @@ def _cases(
         yield gather(question, run or alone[near], given, request.model)
 
 
-def _of_change(change: Change, spellings: Spellings, cases: list[Case], attribution: bool) -> Explanation:
+def _of_change(change: NamedChange, spellings: Spellings, cases: list[SiteFacts], attribution: bool) -> Explanation:
     """Every allele gets its outcome. The best supported one is gone into, and any other that has a record."""
     ranked = sorted(zip(cases, spellings.alleles.items(), strict=True), key=lambda pair: _rank(pair[0]), reverse=True)
     cases = [case for case, _ in ranked]
@@ -93,14 +93,14 @@ def _of_change(change: Change, spellings: Spellings, cases: list[Case], attribut
     return Explanation(title, f"{change} {verdict}. {answer(cases[0])}", list(dict.fromkeys(said)), parts)
 
 
-def _rank(case: Case) -> tuple[int, ...]:
+def _rank(case: SiteFacts) -> tuple[int, ...]:
     """Of alleles that no read shows, the shortest is the likeliest to be meant."""
     return (*case.chosen[0].rank, -len(case.chosen[0].allele.ref)) if case.chosen else (False,)
 
 
 def explain(request: Request, given: ScanSettings, outdir: Path) -> tuple[Explanation, Path]:
     """Write the explanation as text and as a page; give it and the page's path."""
-    reference, change = Reference(given.fasta), Change.parse(request.position)
+    reference, change = Reference(given.fasta), NamedChange.parse(request.position)
     if change and (request.ref or request.alt):
         raise InputError("--alt", f"{change} names its alleles itself", "Leave out --ref and --alt, or give a position")
     run = open_run(request.results, given.sample, request.evidence, reference) if request.results else None

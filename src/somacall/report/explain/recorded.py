@@ -25,7 +25,7 @@ from somacall.store.evidence import Evidence, content_of
 
 
 @dataclass(frozen=True)
-class Run:
+class RecordedRun:
     output: Output
     evidence: Evidence | None
     alone: bool = False  # made just now, of the position's neighbourhood only
@@ -61,7 +61,7 @@ class Run:
         )
 
 
-def open_run(results: Path, sample: str | None, evidence: Sequence[Path], reference: Reference) -> Run:
+def open_run(results: Path, sample: str | None, evidence: Sequence[Path], reference: Reference) -> RecordedRun:
     outputs = find_outputs([results])["calls"]
     chosen = [output for output in outputs if sample in (None, output.content["sample"])]
     if len(chosen) != 1:
@@ -84,10 +84,10 @@ def open_run(results: Path, sample: str | None, evidence: Sequence[Path], refere
         if scanned and content_of(scanned.scan["files"].get(role)) != expected:
             cause = f"scanned from another --{role.replace('_', '-')} than {vcf.name}"
             raise InputError(folders[0], cause, "Give --evidence the folders that were classified")
-    return Run(output, scanned)
+    return RecordedRun(output, scanned)
 
 
-def run_alone(settings: ScanSettings, model: Path | None, folder: Path) -> Run:
+def run_alone(settings: ScanSettings, model: Path | None, folder: Path) -> RecordedRun:
     """Scan and classify the settings' region in a scratch folder."""
     plan, deciding = make_plan(settings), ClassifySettings(no_germline_resource=True)
     bundle, name = load_bundle(model, plan.platform), plan.samples[0].name
@@ -95,4 +95,4 @@ def run_alone(settings: ScanSettings, model: Path | None, folder: Path) -> Run:
     evidence, panels = Evidence([folder / "evidence"]), Panels(deciding, plan.reference, plan.targets)
     decisions = classify(evidence, plan.reference, bundle, panels, deciding)
     write_vcf(folder / f"{name}.vcf.gz", decisions, evidence)
-    return Run(Output(name, folder / f"{name}.summary.json", decisions.summary), evidence, alone=True)
+    return RecordedRun(Output(name, folder / f"{name}.summary.json", decisions.summary), evidence, alone=True)

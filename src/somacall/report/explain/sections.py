@@ -15,7 +15,7 @@ from somacall.models.final import SCORES
 from somacall.presets import ASSAYS, PLATFORMS
 from somacall.report.explain import wording
 from somacall.report.explain.answer import outcome, support
-from somacall.report.explain.case import SCORE_FIELDS, Case, Finding
+from somacall.report.explain.case import SCORE_FIELDS, AlleleFacts, SiteFacts
 from somacall.report.explain.page import Section
 from somacall.report.explain.reads import Sighting
 from somacall.report.reads.drawing import draw_reads, legend
@@ -28,7 +28,7 @@ _HAPLOTYPES = {1: "Haplotype 1", 2: "Haplotype 2", FOREIGN: "Neither", 0: "Unpha
 _FIELDS = {field.name: field for field in INFO}
 
 
-def alleles(case: Case) -> Section:
+def alleles(case: SiteFacts) -> Section:
     rows = [{"Allele": str(f.allele), "Outcome": outcome(case, f)} for f in case.findings[:_MOST_ALLELES]]
     more = len(case.findings) - len(rows)
     return Section(
@@ -54,7 +54,7 @@ def molecules(sighting: Sighting, title: str) -> Section:
     return Section(title, [text], rows, draw_reads(sighting.stacks, title) + legend())
 
 
-def left_out(case: Case) -> Section:
+def left_out(case: SiteFacts) -> Section:
     rows = [
         {"Sample": role, "Reason": fate.replace("_", " "), "Reads": bases.total()}
         | {"Their base": ", ".join(f"{base} {count:,}" for base, count in bases.most_common())}
@@ -65,7 +65,7 @@ def left_out(case: Case) -> Section:
     return Section(f"Reads left out at {case.question}", [rule if rows else "None."], rows)
 
 
-def scores(case: Case, finding: Finding) -> Section:
+def scores(case: SiteFacts, finding: AlleleFacts) -> Section:
     rule, (alt, depth), text = case.run.settings, finding.counts, []
     record, driver = finding.record, finding.record and "HOTSPOT" in finding.record.info
     share = "Their share, for which a driver has no floor" if driver else "Their share; these three make a candidate"
@@ -106,7 +106,7 @@ def scores(case: Case, finding: Finding) -> Section:
     return Section(f"Scores of {finding.allele}", text, rows)
 
 
-def _checks(case: Case, finding: Finding, record: Record, rule: Filter) -> list[Check]:
+def _checks(case: SiteFacts, finding: AlleleFacts, record: Record, rule: Filter) -> list[Check]:
     if rule.name == "LowQual":
         return [Check("QUAL", np.float64(record.qual), "under", case.run.settings["min_qual"])]
     platform = PLATFORM_LIMITS[case.run.settings["platform"]]
@@ -118,7 +118,7 @@ def _condition(check: Check) -> dict[str, Any]:
     return {"Condition": condition, "Value": np.ravel(check.values)[0], "Holds": check.holds().all()}
 
 
-def filters(case: Case, finding: Finding, record: Record) -> Section:
+def filters(case: SiteFacts, finding: AlleleFacts, record: Record) -> Section:
     platform, assay = PLATFORMS[case.run.settings["platform"]], ASSAYS[case.run.settings["assay"]]
     lifted, rows = record.info.get("RESCUED", "").split(","), []
     for rule in FILTERS:
@@ -136,7 +136,7 @@ def filters(case: Case, finding: Finding, record: Record) -> Section:
     return Section(f"Filters of {finding.allele}", text, rows)
 
 
-def _expected(case: Case, record: Record) -> Iterator[tuple[str, Any, str]]:
+def _expected(case: SiteFacts, record: Record) -> Iterator[tuple[str, Any, str]]:
     purity, allele = case.run.summary["purity"], record.allele
     yield "Purity", purity or "unknown", case.run.summary["purity_note"] or "Share of tumor cells in the sample"
     segments = case.run.rows_at("segments.tsv", allele.chrom, allele.pos, first=1)
@@ -158,7 +158,7 @@ def _expected(case: Case, record: Record) -> Iterator[tuple[str, Any, str]]:
         )
 
 
-def origin(case: Case, finding: Finding, record: Record) -> Section:
+def origin(case: SiteFacts, finding: AlleleFacts, record: Record) -> Section:
     rows: list[tuple[str, Any, str]] = [
         (role.capitalize(), support(*counts), f"The allele in the {role}")
         for role, counts in zip(("tumor", "normal"), record.counts, strict=False)
@@ -177,12 +177,12 @@ def origin(case: Case, finding: Finding, record: Record) -> Section:
     return Section(f"Germline or somatic: {finding.allele}", text, named)
 
 
-def features(finding: Finding) -> Section:
+def features(finding: AlleleFacts) -> Section:
     rows = [wording.feature_row(feature.name, finding[feature.name]) for feature in FEATURES]
     return Section(f"Everything measured of {finding.allele}", rows=rows, folded=True)
 
 
-def power(case: Case) -> Section:
+def power(case: SiteFacts) -> Section:
     question, rows = case.question, []
     hotspots = case.run.output.table("hotspots.tsv")
     here = (

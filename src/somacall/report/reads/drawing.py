@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from somacall.evidence.fragments import ALT, DISPUTED, OTHER, REF
 from somacall.report.reads import stacks
-from somacall.report.reads.stacks import BASE, COLUMNS, FAINT, Frame, Stack, Stacks
+from somacall.report.reads.stacks import BASE, COLUMNS, FAINT, DrawnReads, Frame, Stacks
 
 STYLE = Path(__file__).with_name("reads.css")
 _CELL, _ROW, _LINE = 7, 4, 11  # a cell's width and height, and a line of text
@@ -43,7 +43,7 @@ def _sequence(cells: NDArray[np.uint8], y: int) -> Iterator[str]:
         yield f'<text x="{" ".join(places)}" y="{y}" class="letter {letter}">{letter * len(places)}</text>'
 
 
-def _rows(stack: Stack, top: int, always: tuple[int, ...]) -> tuple[list[str], int]:
+def _rows(stack: DrawnReads, top: int, always: tuple[int, ...]) -> tuple[list[str], int]:
     """The reads with their labels, and where they end. The groups `always` are labelled even if empty."""
     strokes, labels, y = defaultdict(list), [], top
     for allele, name in _GROUPS.items():
@@ -78,7 +78,7 @@ def _marks(frame: Frame, top: int, bottom: int) -> Iterator[str]:
         yield _text(_CELL * column, top - 3, f"{left_out:,} of the allele's bases not drawn", "middle")
 
 
-def _panel(frame: Frame, role: str, stack: Stack) -> tuple[str, int]:
+def _panel(frame: Frame, role: str, stack: DrawnReads) -> tuple[str, int]:
     parts = [_text(-_LABELS, _LINE, role.capitalize(), "title")]
     parts += [_text(-8, 2 * _LINE + 4, "REF", "label"), *_sequence(frame.reference, 2 * _LINE + 4)]
     if has_allele := (frame.allele != stacks.SAME).any():

@@ -42,7 +42,7 @@ class Frame(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Stack:
+class DrawnReads:
     fragments: NDArray[np.void]  # FRAGMENT, all of them
     drawn: NDArray[np.void]  # an even choice of those, by allele, haplotype, strand and start
     cells: NDArray[np.uint8]  # a row for each of `drawn`
@@ -51,7 +51,7 @@ class Stack:
 
 class Stacks(NamedTuple):
     frame: Frame
-    by_role: dict[str, Stack]
+    by_role: dict[str, DrawnReads]
 
 
 def _frame(locus: np.void, pool: NDArray[np.uint8], reference: NDArray[np.uint8]) -> Frame:
@@ -113,7 +113,7 @@ def _row(frame: Frame, pile: Pile, seen: np.void, cells: NDArray[np.uint8], inse
         ]
 
 
-def _stack(frame: Frame, pile: Pile, seen: NDArray[np.void]) -> Stack:
+def _stack(frame: Frame, pile: Pile, seen: NDArray[np.void]) -> DrawnReads:
     every = np.empty(len(seen), FRAGMENT)
     for name in ("allele", "haplotype", "quality"):
         every[name] = seen[name]
@@ -126,7 +126,7 @@ def _stack(frame: Frame, pile: Pile, seen: NDArray[np.void]) -> Stack:
     cells, insertions = np.zeros((len(chosen), COLUMNS), np.uint8), np.zeros((len(chosen), COLUMNS), bool)
     for row, number in enumerate(chosen):
         _row(frame, pile, seen[number], cells[row], insertions[row])
-    return Stack(every, every[chosen], cells, insertions)
+    return DrawnReads(every, every[chosen], cells, insertions)
 
 
 def stacks_at(batch: Batch, row: int) -> Stacks:

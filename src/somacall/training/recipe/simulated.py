@@ -8,7 +8,7 @@ import numpy as np
 from somacall.scan.settings import ScanSettings
 from somacall.simulation.profile import for_assay
 from somacall.simulation.run import simulate
-from somacall.simulation.settings import Genome, Germline, Library, Mutations, Simulation, Tumor
+from somacall.simulation.settings import Genome, Germline, Mutations, Sequencing, Simulation, Tumor
 from somacall.simulation.variety import between, draw_profile
 from somacall.training.tensorize import Labels, Share
 
@@ -54,7 +54,7 @@ def simulated_sample(data: Path, platform: str, aligned: bool, seed: int, folder
     targets = None if assay == "wgs" else max(int(size / (500 if platform == "illumina" else 3000)), 2)
     length = int(max(size, 150_000)) if targets is None else min(targets * 8000 + 20_000, 3_000_000)
     start = int(rng.integers(FIRST, LAST - length))
-    library = Library(
+    library = Sequencing(
         platform, profile, assay, depth, normal_depth=depth * rng.uniform(0.35, 1.1) * paired, targets=targets,
         tumor_in_normal=rng.uniform(0, 0.15) * (rng.random() < 0.25), gc_bias=rng.uniform(0, 0.5),
     )  # fmt: skip
