@@ -7,11 +7,12 @@ import pytest
 from somacall.batch.check import CheckSettings, check_run
 from somacall.batch.locations import Locator
 from somacall.errors import InputError
-from somacall.formats.samplesheet import Reads, read_samplesheet
+from somacall.formats.samplesheet import read_samplesheet
+from somacall.formats.sheet_rows import Reads
 
 
-def write_bam(path, length=1000):
-    header = {"SQ": [{"SN": "1", "LN": length}]} if length else {"CO": ["unaligned"]}
+def write_bam(path, length=1000, **header):
+    header |= {"SQ": [{"SN": "1", "LN": length}]} if length else {"CO": ["unaligned"]}
     pysam.AlignmentFile(str(path), "wb", header=header).close()
     pysam.index(str(path))
 
@@ -25,8 +26,8 @@ def lab(tmp_path):
     return tmp_path
 
 
-def check(lab, rows, **settings):
-    (lab / "sheet.csv").write_text("sample,bam_tumor,bam_normal\n" + rows)
+def check(lab, rows, more="", **settings):
+    (lab / "sheet.csv").write_text(f"sample,bam_tumor,bam_normal{more}\n{rows}")
     sheet = read_samplesheet(lab / "sheet.csv")
     return check_run("sheet.csv", sheet, CheckSettings(lab / "ref.fa", **settings), Locator([str(lab)]))
 
@@ -99,3 +100,39 @@ def test_primers_and_every_resource_are_checked(lab):
     resources = (lab / "good.vcf", lab / "not.vcf")
     mistakes = check(lab, "a,t.bam,\n", primers=lab / "amplicons.bed", germline_resource=resources)["mistakes"]
     assert len(mistakes) == 2 and "not.vcf" in mistakes[0] and "not primers" in mistakes[1]
+
+
+def test_a_samples_own_bed_sets_it_aside_and_no_other(lab):
+    (lab / "panel.bed").write_text("1\t100\t400\n")
+    rows = "a,t.bam,n.bam,panel.bed,\nb,t.bam,n.bam,gone.bed,\nc,t.bam,n.bam,panel.bed,panel.bed\n"
+    findings = check(lab, rows, ",intervals,primers")
+    good, missing, wrong = findings["cases"]
+    assert findings["runnable"] and good["assay_files"] == {"intervals": f"{lab}/panel.bed"} and not good["problems"]
+    assert "gone.bed: no such file" in missing["problems"][0] and "not primers" in wrong["problems"][0]
+
+
+def test_lanes_of_two_samples_are_named_as_the_sheet_names_them(lab):
+    for name in "xy":
+        write_bam(lab / f"{name}.bam", RG=[{"ID": name, "SM": name}])
+    (lab / "sheet.csv").write_text("sample,lane,bam_tumor\na,1,/lims/x.bam\na,2,/lims/y.bam\n")
+    staged = {f"/lims/{name}": f"{lab}/{name}" for name in ("x.bam", "x.bam.bai", "y.bam", "y.bam.bai")}
+    settings = CheckSettings(lab / "ref.fa", no_germline_resource=True)
+    [mistake] = check_run("s", read_samplesheet(lab / "sheet.csv"), settings, Locator(["/"], staged))["mistakes"]
+    assert mistake.startswith("s, row 2: /lims/y.bam: its sample is y, but that of /lims/x.bam is x")
+
+
+def test_training_needs_a_truth_or_two_callers(lab):
+    (lab / "v.vcf").touch()
+    rows = "a,t.bam,,v.vcf,v.vcf,,\nb,t.bam,,,,v.vcf,v.vcf\nc,t.bam,,,,v.vcf,\n"
+    columns = ",truth,artifacts,vcf_one,vcf_two"
+    [mistake] = check(lab, rows, columns, training=True)["mistakes"]
+    assert "row 4: truth is empty" in mistake
+    assert "row 3: artifacts is empty" in check(lab, rows, columns, training=True, forest=True)["mistakes"][0]
+
+
+def test_wrong_annotation_stops_the_run_and_a_large_resource_should_have_an_index(lab, monkeypatch):
+    monkeypatch.setattr("somacall.batch.check._WORTH_AN_INDEX", 10)
+    (lab / "good.vcf").write_text("##fileformat=VCFv4.2\n#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\n")
+    findings = check(lab, "a,t.bam,\n", germline_resource=(lab / "good.vcf",), annotation=lab / "ref.fa")
+    assert not findings["runnable"] and findings["mistakes"][0].startswith(f"{lab}/ref.fa: ")
+    assert "good.vcf has no index" in findings["warnings"][0]

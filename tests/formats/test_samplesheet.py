@@ -114,3 +114,64 @@ def test_a_row_that_starts_with_a_hash_never_vanishes(tmp_path, header, row, ref
     sheet = read_samplesheet(path)
     ((number, text),) = sheet.mistakes if refused else sheet.warnings
     assert number == 3 and row.split(",")[0] in text and len(sheet.mistakes + sheet.warnings) == 1
+
+
+LANES = """patient,sex,status,sample,lane,bam,intervals,primers
+P1,XY,1,T,1,t1.bam,,
+P1,,0,N,1,n1.bam,,
+P1,,1,T,2,t2.bam,panel.bed,
+P1,,0,N,2,n2.bam,,
+P2,,1,A,1,a.bam,amplicons.bed,primers.bed
+"""
+
+
+def lanes(reads):
+    return sorted(lane.path for lane in reads.lanes)
+
+
+def test_lanes_are_joined_in_any_order_of_rows(read):
+    header, *rows = LANES.splitlines()
+    for seed in range(5):
+        random.Random(seed).shuffle(rows)
+        sheet = read("\n".join([header, *rows]))
+        alone, paired = sorted(sheet.cases, key=lambda case: case.tumor.name)
+        assert not sheet.mistakes and not sheet.warnings
+        assert (lanes(paired.tumor), lanes(paired.normal)) == (["t1.bam", "t2.bam"], ["n1.bam", "n2.bam"])
+        assert (paired.sex, paired.assay_files) == ("XY", {"intervals": "panel.bed"})
+        assert alone.assay_files == {"intervals": "amplicons.bed", "primers": "primers.bed"} and not alone.normal
+
+
+def test_a_normal_that_is_repeated_beside_each_lane_counts_once(read):
+    sheet = read("sample,lane,bam_tumor,bam_normal,normal_sample\nT,1,t1.bam,n.bam,\nT,2,t2.bam,n.bam,N\nT,3,t3.bam,,")
+    [case] = sheet.cases
+    assert not sheet.mistakes and len(case.tumor.lanes) == 3
+    assert (lanes(case.normal), case.normal.name) == (["n.bam"], "N")
+
+
+@pytest.mark.parametrize(
+    ("row", "words"),
+    [
+        ("P1,,1,T,2,t3.bam,,", "lane 2 of T is also in row 4"),
+        ("P1,,1,T,3,t1.bam,,", "t1.bam is also in row 2"),
+        ("P1,,1,T,,t3.bam,,", "sample T is also in row 2"),
+        ("P2,,1,T,3,t3.bam,,", "under patient P1"),
+        ("P1,,0,T,3,t3.bam,,", "status is 0, but 1"),
+        ("P1,XX,1,T,3,t3.bam,,", "sex is XX, but XY"),
+        ("P1,,1,T,3,t3.bam,exome.bed,", "intervals is exome.bed, but panel.bed"),
+        ("P1,,1,T,3,n2.bam,,", "both tumor and normal"),
+    ],
+)
+def test_a_lane_that_does_not_fit_its_sample_is_refused(read, row, words):
+    [(number, text)] = read(LANES + row).mistakes
+    assert number == 7 and words in text
+
+
+def test_targets_in_the_normals_row_alone_are_pointed_out(read):
+    sheet = read(LANES.replace("n1.bam,,", "n1.bam,panel.bed,primers.bed"))
+    [(number, text)] = sheet.warnings
+    assert number == 2 and "only the normal's row has primers" in text
+
+
+def test_each_caller_has_a_column(read):
+    sheet = read("sample,bam_tumor,vcf_mutect,VCF Strelka2,vcf_sniper\nT,t.bam,m.vcf,s.vcf,NA")
+    assert sheet.cases[0].callers == {"mutect": "m.vcf", "Strelka2": "s.vcf"} and not sheet.warnings

@@ -82,6 +82,17 @@ def test_what_may_be_germline_is_never_an_artifact(tmp_path, shipped):
     assert named.card["forest_training"]["fitted_on"] == [counts | {"artifacts": 50, "unlabelled": 249}]
 
 
+def test_each_sample_may_have_its_own_regions(tmp_path, shipped):
+    table = made_up_candidates(400, 1, 0).assign(real=np.arange(400) % 2 == 0)
+    table["gc"] += 8 * table["real"]
+    samples, regions = [write_evidence(tmp_path / name, table, shipped) for name in "ab"], []
+    for name, rows in (("a", table), ("b", table[:100])):
+        (tmp_path / f"{name}.bed").write_text("".join(f"{r.chrom}\t{r.pos}\t{r.pos + 1}\n" for r in rows.itertuples()))
+        regions += ["--regions", tmp_path / f"{name}.bed"]
+    fitted = forest(tmp_path / "new", *samples, more=regions).card["forest_training"]["fitted_on"]
+    assert [counts["real"] for counts in fitted] == [200, 50]
+
+
 def test_labels_and_evidence_that_do_not_fit_are_refused(tmp_path, shipped):
     table = made_up_candidates(100, 1, 0.5)
     evidence, truth = write_evidence(tmp_path / "s", table, shipped)

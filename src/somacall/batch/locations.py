@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from somacall.errors import InputError
-from somacall.formats.samplesheet import Reads, Sheet
+from somacall.formats.sheet_rows import Reads, Sheet
 
 _REMOTE = re.compile(r"[a-z][a-z0-9]+://")
 # Nextflow links inputs into a task with shell commands in which these would still be expanded.
@@ -42,10 +42,11 @@ class Locator:
     def addresses(self, sheet: Sheet) -> list[str]:
         found = []
         for case in sheet.cases:
-            found += [place for typed in case.training.values() for place in self._places(typed)]
-            for reads in filter(None, (case.tumor, case.normal)):
-                for place in self._places(reads.path):
-                    found += [place, *(self._places(reads.index) or _index_addresses(place))]
+            others = (*case.assay_files.values(), *case.training.values(), *case.callers.values())
+            found += [place for typed in others for place in self._places(typed)]
+            for lane in (lane for reads in (case.tumor, case.normal) if reads for lane in reads.lanes):
+                for place in self._places(lane.path):
+                    found += [place, *(self._places(lane.index) or _index_addresses(place))]
         return [address for address in dict.fromkeys(found) if not _EXPANDED.search(address)]
 
     def _exists(self, address: str) -> bool:

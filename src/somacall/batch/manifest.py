@@ -10,32 +10,37 @@ FORMAT_VERSION = 1
 _FROM_SUMMARY = ("version", "model", "platform", "settings", "qc")
 
 
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _sha256(*paths: Path) -> str:
+    """Of the files' bytes, one file after another."""
+    digest = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            while block := file.read(1 << 20):
+                digest.update(block)
+    return digest.hexdigest()
 
 
 def _checksums(path: Path) -> dict[str, str]:
-    """Of a file, or of each in a folder."""
-    return {file.name: _sha256(file) for file in (sorted(path.iterdir()) if path.is_dir() else [path])}
+    """Of a file, or of each in a folder. Azure keeps a hidden marker in a folder, which is no part of it."""
+    return {file.name: _sha256(file) for file in (sorted(path.glob("[!.]*")) if path.is_dir() else [path])}
 
 
-def _result(sample: str, staged: dict[str, str]) -> dict[str, Any]:
-    folder = Path(staged["results"])
+def _result(sample: str, staged: dict[str, list[str]]) -> dict[str, Any]:
+    folder = Path(staged["results"][0])
     summary = json.loads((folder / f"{sample}.summary.json").read_text("utf-8"))
     return {
         **{key: summary[key] for key in _FROM_SUMMARY if key in summary},
         # An index changes whenever its reads do, and so stands in for a checksum of 150 GB.
-        **{f"{role}_sha256": _sha256(Path(path)) for role, path in staged.items() if role.endswith("_index")},
+        **{f"{role}_sha256": _sha256(*map(Path, paths)) for role, paths in staged.items() if role != "results"},
         "results": _checksums(folder),
     }
 
 
-def make_manifest(run: dict[str, Any], staged: dict[str, dict[str, str]]) -> dict[str, Any]:
+def make_manifest(run: dict[str, Any], staged: dict[str, dict[str, list[str]]]) -> dict[str, Any]:
     """Add checksums to the pipeline's account of a run.
 
     Each of its `inputs` is `staged` at the path of that name. The argument `staged` gives, for each finished
-    sample, the folder of its `results` and its `tumor_index` and `normal_index`.
+    sample, paths by their role: the folder of its `results`, its lanes' indexes, and its own BEDs.
     """
     samples = [
         sample | (_result(sample["sample"], staged[sample["sample"]]) if sample["state"] == "done" else {})

@@ -24,8 +24,11 @@ from somacall.errors import SomacallError
 @click.option("--hotspots", type=options.FILE, help="Known drivers.")
 @click.option("--genotype", type=options.FILE, help="VCF of sites to report.")
 @click.option("--model", type=options.FOLDER, help="Model bundle.")
+@click.option("--annotation", type=options.FILE, help=options.ANNOTATION_HELP)
+@options.transcripts
 @click.option("--platform", type=options.PLATFORM, help="For rows that name none.")
-@click.option("--training", is_flag=True, help="The sheet is for training, so every row needs its truth.")
+@click.option("--training", is_flag=True, help="The sheet is for training, so every row needs its labels.")
+@click.option("--forest", is_flag=True, help="With --training: it is for a forest alone.")
 @click.option("--outdir", type=click.Path(file_okay=False, path_type=Path), help="Write check.json here.")
 # The pipeline's own: see Locator.
 @click.option("--base", "bases", multiple=True, hidden=True)

@@ -19,7 +19,12 @@ from somacall.cli import options
     help="VCF of false calls, per --evidence. Without it, what the truth lacks is false unless it may be germline.",
 )
 @click.option("--fasta", type=options.FILE, help="Reference: left-aligns the truth and checks its assembly.")
-@click.option("--regions", type=options.FILE, help="BED of where the truth is complete.")
+@click.option(
+    "--regions",
+    type=options.FILE,
+    multiple=True,
+    help="BED of where the truth is complete: one, or one per --evidence.",
+)
 @click.option("--model", type=options.FOLDER, help="The bundle that scanned the evidence, if not a shipped one.")
 @click.option("--name", default="custom-forest", help="The new bundle's name, which VCF headers will show.")
 @click.option(
@@ -39,6 +44,7 @@ def command(
     evidence: tuple[Path, ...],
     truth: tuple[Path, ...],
     artifacts: tuple[Path, ...],
+    regions: tuple[Path, ...],
     model: Path | None,
     name: str,
     outdir: Path,
@@ -50,13 +56,16 @@ def command(
     """
     if len(truth) != len(evidence) or len(artifacts) not in (0, len(evidence)):
         raise click.UsageError("give one --truth, and one --artifacts if any, for each --evidence, in the same order")
+    if len(regions) not in (0, 1, len(evidence)):
+        raise click.UsageError("give --regions once, or once for each --evidence")
     if more["fractions"][0] >= more["fractions"][1]:
         raise click.UsageError("--fractions takes the lower bound first")
     from somacall.models.forests import ForestSettings
     from somacall.training.validated import ValidatedSample, Validation, refit_forest
 
-    samples = [ValidatedSample(*files) for files in zip_longest(evidence, truth, artifacts)]
-    validation = Validation(samples, **{key: more.pop(key) for key in ("fasta", "regions", "fractions", "group_by")})
+    regions *= len(evidence) if len(regions) == 1 else 1
+    samples = [ValidatedSample(*files) for files in zip_longest(evidence, truth, artifacts, regions)]
+    validation = Validation(samples, **{key: more.pop(key) for key in ("fasta", "fractions", "group_by")})
     bundle = refit_forest(validation, model, outdir, name, ForestSettings(**more))
     for kind in bundle.card["forest_training"]["kinds"]:
         found = bundle.card["metrics"][kind]["forest"]

@@ -1,22 +1,20 @@
-"""Samplesheets: nf-core/sarek's, with a row per file, or one with a row per case."""
+"""Samplesheets: nf-core/sarek's, with a row per file, or one with a row per case. Lanes take a row each."""
 
 import re
-import unicodedata
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from somacall.errors import InputError
-from somacall.formats.outputs import check_name
-from somacall.formats.tables import MISSING, read_table
+from somacall.formats.sheet_rows import CALLER_COLUMN, TRAINING_FILES, Case, Reads, Row, Sheet
+from somacall.formats.tables import read_table
 
-_ALIGN_FIRST = "Align them first (minimap2, pbmm2, bwa mem, or nf-core/sarek), then sort and index the BAM"
-TRAINING_FILES = ("truth", "germline", "confident")
 _REQUIRED = {"sample": ("sample_id", "sample_name", "id")}
 COLUMNS = {
     **dict.fromkeys(("bam", "bai", "cram", "crai", "status", "lane", "fastq_2"), ()),
     **dict.fromkeys(("platform", "assay", "cancer_type", *TRAINING_FILES), ()),
+    "intervals": ("target_bed",),
+    "primers": ("primer_bed",),
     "patient": ("patient_id",),
     "sex": ("gender",),
     "purity": ("tumor_purity", "tumour_purity"),
@@ -27,133 +25,56 @@ COLUMNS = {
     "bam_normal": ("normal_bam", "cram_normal", "normal_cram", "normal"),
     "bai_normal": ("normal_bai", "crai_normal", "normal_crai", "normal_index"),
 }
-# Each value, with the other words for it.
-CHOICES = {
-    "sex": {"XX": ("f", "female"), "XY": ("m", "male"), "": ("unknown",)},
-    "platform": {"ont": ("nanopore",), "hifi": ("pacbio", "pb"), "illumina": ("ilmn",), "": ()},
-    "assay": {"wgs": ("genome",), "exome": ("wes",), "panel": (), "amplicon": (), "": ()},
-    "status": {"0": ("0.0", "normal"), "1": ("1.0", "tumor", "tumour")},
-}
+_OF_A_SAMPLE = ("sex", "platform", "assay", "purity", "cancer_type")
 _ALIGNED = r"(?i)\.(?:bam|cram)$"
-_UNALIGNED = re.compile(r"\.(fastq|fq|fasta|fa|pod5|fast5|spring|ora)(\.gz|\.bz2|\.zst)?$", re.IGNORECASE)
+_BED = r"(?i)\.bed(?:\.gz)?$"
 
 
-@dataclass(frozen=True)
-class Reads:
-    """A BAM or CRAM, with its path and its index's as they were typed."""
-
-    row: int
-    name: str
-    path: str
-    index: str
-
-
-@dataclass(frozen=True)
-class Case:
-    """A tumor to call. Text that the sheet does not give is empty."""
-
-    tumor: Reads
-    normal: Reads | None
-    patient: str
-    sex: str
-    platform: str
-    assay: str
-    purity: float | None
-    cancer_type: str
-    training: dict[str, str]
+def _joined(reads: Iterable[Reads | None]) -> Reads | None:
+    """A row per case repeats the normal beside each lane of the tumor, or the reverse, so a file counts once."""
+    lanes: dict[str, Reads] = {}
+    for lane in filter(None, reads):
+        lanes.setdefault(lane.path, lane)
+    distinct = tuple(lanes.values())
+    return replace(distinct[0], later_lanes=distinct[1:]) if distinct else None
 
 
-@dataclass
-class Sheet:
-    """The cases, which are fit to run only if there is no mistake. Row 0 stands for the whole sheet."""
+def _sample_of(lanes: list[tuple[Row, Case]]) -> Case:
+    """What one row says of a sample holds for all its lanes."""
+    stated: dict[str, tuple[int, object]] = {}
+    seen: dict[tuple[str, ...], int] = {}
+    for row, case in lanes:
+        lane, files = row.text("lane"), (case.tumor.path, case.normal.path if case.normal else "")
+        if (first := seen.setdefault((lane,), row.number)) != row.number:
+            row.refuse(f"lane {lane} of {case.tumor.name} is also in row {first}", "Give each lane its own name")
+        elif (first := seen.setdefault(files, row.number)) != row.number and case.tumor.path:
+            row.refuse(f"{case.tumor.path} is also in row {first}", "Give each lane its own file")
+        values = {name: getattr(case, name) for name in _OF_A_SAMPLE} | case.assay_files | case.training
+        values |= {"status": row.status, "normal_sample": case.normal and case.normal.name}
+        for name, value in (values | {f"vcf_{name}": path for name, path in case.callers.items()}).items():
+            if value and stated.setdefault(name, (row.number, value))[1] != value:
+                first, other = stated[name]
+                row.refuse(
+                    f"{name} is {value}, but {other} for the same sample in row {first}", "Correct one of the two"
+                )
+    cases = [case for _, case in lanes]
+    merged: dict[str, Any] = {name: stated[name][1] for name in _OF_A_SAMPLE if name in stated}
+    for name in ("assay_files", "training", "callers"):
+        merged[name] = {column: path for case in cases for column, path in getattr(case, name).items()}
+    merged |= {role: _joined(getattr(case, role) for case in cases) for role in ("tumor", "normal")}
+    if "normal_sample" in stated:
+        merged["normal"] = replace(merged["normal"], name=stated["normal_sample"][1])
+    return replace(cases[0], **merged)
 
-    cases: list[Case] = field(default_factory=list)
-    mistakes: list[tuple[int, str]] = field(default_factory=list)
-    warnings: list[tuple[int, str]] = field(default_factory=list)
 
-    def refuse(self, row: int, cause: str, remedy: str) -> None:
-        self.mistakes.append((row, f"{cause}. {remedy}."))
-
-
-@contextmanager
-def noted(problems: list[tuple[int, str]], row: int) -> Iterator[None]:
-    """Note a mistake and carry on, so that all can be told at once."""
-    try:
-        yield
-    except InputError as error:
-        problems.append((row, str(error)))
-
-
-class _Row:
-    def __init__(self, sheet: Sheet, number: int, cells: Mapping[str, str]) -> None:
-        self.sheet, self.number, self.cells = sheet, number, cells
-
-    def refuse(self, cause: str, remedy: str) -> None:
-        self.sheet.refuse(self.number, cause, remedy)
-
-    def text(self, column: str) -> str:
-        cell = self.cells.get(column, "")
-        return "" if cell.lower() in (*MISSING, "-") else cell
-
-    def name(self, column: str) -> str:
-        cell = unicodedata.normalize("NFC", self.cells[column])  # macOS writes accents apart from their letters
-        if not cell:
-            self.refuse(f"{column} is empty", "Give it a name")
-        elif re.fullmatch(r"\d[.,]\d+E\+\d\d", cell):
-            self.refuse(f"a spreadsheet has rounded {column} to {cell}", "Format the column as text")
-        else:
-            with noted(self.sheet.mistakes, self.number):
-                check_name(cell, column)
-        return cell
-
-    def choice(self, column: str) -> str:
-        word = self.text(column).lower()
-        for value, others in CHOICES[column].items():
-            if word in (value.lower(), *others):
-                return value
-        allowed = " or ".join(filter(None, CHOICES[column]))
-        self.refuse(f"{column} is {self.cells[column]!r}", f"Write {allowed}")
-        return ""
-
-    def purity(self) -> float | None:
-        text = self.text("purity")
-        if found := re.fullmatch(r"(\d*[.,]?\d+(?:[eE][-+]?\d+)?) ?(%?)", text):
-            purity = float(found[1].replace(",", ".")) / (100 if found[2] else 1)
-            if 0 < purity <= 1:
-                return purity
-        if text:
-            self.refuse(f"purity is {text!r}", "Write a share above 0, such as 0.6 or 60%")
-        return None
-
-    def reads(self, name: str, columns: tuple[str, ...], indexes: tuple[str, ...]) -> Reads:
-        path, *others = [cell for cell in map(self.text, columns) if cell] or [""]
-        if others:
-            self.refuse("it names more than one file of reads", f"Fill one of {', '.join(columns)}")
-        elif _UNALIGNED.search(path) or (not path and self.text("fastq_1")):
-            self.refuse(f"{path or self.text('fastq_1')} holds unaligned reads", _ALIGN_FIRST)
-            path = ""
-        elif not path:
-            self.refuse("it names no reads", "Give a BAM or CRAM under bam_tumor, bam or cram")
-        return Reads(self.number, name, path, next(filter(None, map(self.text, indexes)), ""))
-
-    def case(self) -> Case:
-        """The row's own sample, as a tumor."""
-        tumor = self.reads(self.name("sample"), ("bam_tumor", "bam", "cram"), ("bai_tumor", "bai", "crai"))
-        normal = None
-        if self.text("bam_normal") or self.text("bai_normal"):
-            name = self.text("normal_sample") and self.name("normal_sample")
-            normal = self.reads(name, ("bam_normal",), ("bai_normal",))
-        return Case(
-            tumor=tumor,
-            normal=normal,
-            patient=self.cells.get("patient", ""),
-            sex=self.choice("sex"),
-            platform=self.choice("platform"),
-            assay=self.choice("assay"),
-            purity=self.purity(),
-            cancer_type=self.text("cancer_type"),
-            training={column: self.text(column) for column in TRAINING_FILES if self.text(column)},
-        )
+def _join_lanes(rows: list[Row]) -> dict[Row, Case]:
+    """Each sample by its first row. Rows that name no lane stay apart, so a name that was reused is still refused."""
+    samples: dict[object, list[tuple[Row, Case]]] = {}
+    for row in rows:
+        case = row.case()
+        key = (case.patient, case.tumor.name) if row.text("lane") else row.number
+        samples.setdefault(key, []).append((row, case))
+    return {lanes[0][0]: _sample_of(lanes) for lanes in samples.values()}
 
 
 def _check_names(sheet: Sheet, cases: list[Case]) -> None:
@@ -166,7 +87,7 @@ def _check_names(sheet: Sheet, cases: list[Case]) -> None:
         cause = f"sample {case.tumor.name} is also in row {first.tumor.row}"
         if first.patient != case.patient:
             cause += f", under patient {first.patient}"
-        sheet.refuse(case.tumor.row, cause, "Give each sample its own name; join lanes with samtools merge")
+        sheet.refuse(case.tumor.row, cause, "Give each sample its own name, or name its lanes in a column lane")
 
 
 def _pair(sheet: Sheet, tumors: list[Case], normals: list[Case]) -> list[Case]:
@@ -186,17 +107,21 @@ def _pair(sheet: Sheet, tumors: list[Case], normals: list[Case]) -> list[Case]:
             sheet.refuse(case.tumor.row, cause, "Keep one, or give the tumor status 1")
     if normals and not tumors:
         sheet.warnings.append((first.tumor.row, f"patient {first.patient} has a normal but no tumor to call."))
+    for column in normals[0].assay_files if normals else ():
+        for case in (case for case in tumors if column not in case.assay_files):
+            remedy = f"Give it in this row too, if it holds for {case.tumor.name}"
+            sheet.warnings.append((case.tumor.row, f"only the normal's row has {column}, which is not used. {remedy}."))
     normal = normals[0].tumor if normals else None
     return [replace(case, normal=case.normal or normal, sex=sexed.sex) for case in tumors]
 
 
-def _by_patient(sheet: Sheet, rows: list[_Row], cases: list[Case]) -> list[Case]:
+def _by_patient(sheet: Sheet, samples: dict[Row, Case]) -> list[Case]:
     patients: dict[str, dict[str, list[Case]]] = {}
-    for row, case in zip(rows, cases, strict=True):
+    for row, case in samples.items():
         if not case.patient:
             row.refuse("patient is empty", "Name the patient: that is how a tumor finds its normal")
         patient = patients.setdefault(case.patient.casefold() or f"\n{row.number}", {"0": [], "1": []})
-        patient[row.choice("status") or "1"].append(case)
+        patient[row.status or "1"].append(case)
     paired = (case for members in patients.values() for case in _pair(sheet, members["1"], members["0"]))
     return sorted(paired, key=lambda case: case.tumor.row)
 
@@ -204,11 +129,12 @@ def _by_patient(sheet: Sheet, rows: list[_Row], cases: list[Case]) -> list[Case]
 def _check_files(sheet: Sheet) -> None:
     seen: dict[str, Reads] = {}
     for case in sheet.cases:
-        tumor = case.tumor
-        if tumor.path and case.normal and case.normal.path == tumor.path:
-            sheet.refuse(tumor.row, f"{tumor.path} is both tumor and normal", "Give the normal's own file")
-        if tumor.path and (first := seen.setdefault(tumor.path, tumor)) is not tumor:
-            sheet.warnings.append((tumor.row, f"{tumor.path} is also the tumor in row {first.row}."))
+        normal = {lane.path for lane in case.normal.lanes} if case.normal else set()
+        for lane in (lane for lane in case.tumor.lanes if lane.path):
+            if lane.path in normal:
+                sheet.refuse(lane.row, f"{lane.path} is both tumor and normal", "Give the normal's own file")
+            if (first := seen.setdefault(lane.path, lane)) is not lane:
+                sheet.warnings.append((lane.row, f"{lane.path} is also the tumor in row {first.row}."))
 
 
 def _check_comments(sheet: Sheet, comments: Mapping[int, list[str]]) -> None:
@@ -231,14 +157,19 @@ def read_samplesheet(path: Path) -> Sheet:
         # A misspelled bam_normal must not turn a pair into a tumor alone.
         if table[column].str.contains(_ALIGNED).any():
             sheet.refuse(0, f"the column {column} names reads, but is unknown", "Name it bam_tumor or bam_normal")
-        else:
+        elif table[column].str.contains(_BED).any():
+            sheet.warnings.append(
+                (0, f"the column {column} is not used. Name it intervals or primers, to use its BEDs.")
+            )
+        elif not CALLER_COLUMN.fullmatch(column):
             sheet.warnings.append((0, f"the column {column} is not used."))
-    rows = [_Row(sheet, number, cells) for number, cells in table.to_dict("index").items()]
-    sheet.cases = [row.case() for row in rows]
-    _check_names(sheet, sheet.cases)
     by_case = "bam_tumor" in table or "bam_normal" in table
-    if not by_case and "status" in table and "patient" in table:
-        sheet.cases = _by_patient(sheet, rows, sheet.cases)
+    by_patient = not by_case and "status" in table and "patient" in table
+    samples = _join_lanes([Row(sheet, number, cells, by_patient) for number, cells in table.to_dict("index").items()])
+    sheet.cases = list(samples.values())
+    _check_names(sheet, sheet.cases)
+    if by_patient:
+        sheet.cases = _by_patient(sheet, samples)
     elif not by_case and ("status" in table or "patient" in table):
         sheet.refuse(0, "a sheet with a row per file needs both patient and status", "Add the other column")
     if not sheet.cases:

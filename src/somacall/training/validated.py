@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from somacall.comparison.callsets import Callset
 from somacall.comparison.labels import Rules, compare
 from somacall.errors import InputError
-from somacall.formats.intervals import Intervals, read_bed
+from somacall.formats.intervals import read_bed
 from somacall.formats.kinds import kinds_by
 from somacall.formats.outputs import staged
 from somacall.formats.reference import Reference
@@ -37,13 +37,13 @@ class ValidatedSample:
     evidence: Path  # a scan's outdir, or the parent of its shards'
     truth: Path
     artifacts: Path | None = None  # calls found to be false; without it, whatever the truth lacks is
+    regions: Path | None = None  # where the truth is complete
 
 
 @dataclass(frozen=True)
 class Validation:
     samples: Sequence[ValidatedSample]
     fasta: Path | None = None
-    regions: Path | None = None  # where the truth is complete
     fractions: tuple[float, float] = (0, 1)
     group_by: str = "region"  # or "sample"
 
@@ -61,8 +61,7 @@ def refit_forest(
             cause = f"scanned with other networks than those of the {base.platform} bundle {base.name}"
             raise InputError(sample.evidence, cause, "Give that scan's --model, or scan again with this one")
     reference = Reference(validation.fasta) if validation.fasta else None
-    regions = read_bed(validation.regions) if validation.regions else None
-    labelled = [_labelled(*pair, base, reference, regions) for pair in zip(validation.samples, scans, strict=True)]
+    labelled = [_labelled(*pair, base, reference) for pair in zip(validation.samples, scans, strict=True)]
     table = pd.concat([rows for rows, _ in labelled], ignore_index=True)
     fits = _fit(table[table["fraction"].between(*validation.fractions)], validation, settings, base)
     verifications = _verified(fits, base, [scan.sample for scan in scans])
@@ -111,7 +110,7 @@ def _open(folder: Path) -> Evidence:
 
 
 def _labelled(
-    sample: ValidatedSample, evidence: Evidence, base: Bundle, reference: Reference | None, regions: Intervals | None
+    sample: ValidatedSample, evidence: Evidence, base: Bundle, reference: Reference | None
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The forest's inputs and `real`, for the candidates that reach the forest and whose label can be trusted."""
     everything = evidence.read("candidates", [*MEDIAN_COLUMNS, "candidate"])
@@ -119,6 +118,7 @@ def _labelled(
     scored = evidence.select("candidates", lambda chunk: np.isfinite(chunk["pileup"].to_numpy()))
     table = SampleErrors.fit(evidence.error_counts(), evidence.platform).table(scored)
     calls = Callset.of(table[ALLELE], str(sample.evidence))
+    regions = read_bed(sample.regions) if sample.regions else None
     found = compare(sample.truth, calls, reference, regions)
     real, unmatched = (_marked(found.query, label, len(table)) for label in ("TP", "FP"))
     if sample.artifacts:
