@@ -1,4 +1,4 @@
-include { flags } from '../workflows/support/commands'
+include { flags ; named } from '../workflows/support/commands'
 
 // Fit the boosting machine to the call sets' errors.
 process BLINDSPOTS_FIT {
@@ -14,9 +14,8 @@ process BLINDSPOTS_FIT {
     tuple val('blindspots_fit'), eval('somacall --version'), emit: versions
 
     script:
-    def named = [names, queries.collect { path -> path.toString() }].transpose().collect { pair -> pair.join('=') }
     """
-    blindspots_fit.sh ${flags(query: named)} ${arguments} --threads ${task.cpus}
+    blindspots_fit.py ${flags(query: named(names, queries))} ${arguments} --threads ${task.cpus}
     """
 
     stub:

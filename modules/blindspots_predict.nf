@@ -14,7 +14,7 @@ process BLINDSPOTS_PREDICT {
 
     script:
     """
-    blindspots_predict.sh ${flags(model: model)} ${arguments}
+    blindspots_predict.py ${flags(model: model)} ${arguments}
     """
 
     stub:

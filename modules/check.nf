@@ -20,11 +20,11 @@ process CHECK {
 
     script:
     """
-    ${piped(whereStaged(remote, local, reads))} check.sh ${flags([input: sheet, base: bases] + options)} ${arguments}
+    ${piped(whereStaged(remote, local, reads))} check.py ${flags([input: sheet, base: bases] + options)} ${arguments}
     """
 
     stub:
     """
-    ${piped(whereStaged(remote, local, reads))} check.sh ${flags([input: sheet, base: bases] + options)}
+    ${piped(whereStaged(remote, local, reads))} check.py ${flags([input: sheet, base: bases] + options)}
     """
 }

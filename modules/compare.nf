@@ -15,7 +15,7 @@ process COMPARE {
 
     script:
     """
-    compare.sh ${flags(query: query, outdir: 'comparison/' + name)} ${arguments}
+    compare.py ${flags(query: query, outdir: 'comparison/' + name)} ${arguments}
     """
 
     stub:

@@ -1,6 +1,6 @@
 include { flags } from '../workflows/support/commands'
 
-// Fit or fine-tune a model bundle, on a GPU if the task has one.
+// Fit or fine-tune a model bundle. A task that asked for a GPU and has none fails.
 process FIT_MODEL {
     label 'process_gpu'
     label 'image_train'
@@ -15,12 +15,12 @@ process FIT_MODEL {
 
     script:
     """
-    fit_model.sh ${flags(examples: examples)} ${arguments} --threads ${task.cpus}
+    fit_model.py ${flags(examples: examples, device: task.ext.device)} ${arguments} --threads ${task.cpus}
     """
 
     stub:
     """
     mkdir model
-    touch model/card.json
+    echo '{"training": {"device": "${task.ext.device}"}}' >model/card.json
     """
 }

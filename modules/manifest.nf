@@ -4,7 +4,10 @@ def bySample(owners, kept) {
     return [owners, kept.collect { path -> path.toString() }]
         .transpose()
         .groupBy { pair -> pair[0][0] }
-        .collectEntries { sample, pairs -> [sample, pairs.collectEntries { pair -> [pair[0][1], pair[1]] }] }
+        .collectEntries { sample, pairs ->
+            def roles = pairs.groupBy { pair -> pair[0][1] }
+            [sample, roles.collectEntries { role, same -> [role, same.collect { pair -> pair[1] }] }]
+        }
 }
 
 // Add checksums to the account of the run. `owners` gives each kept file's sample and role.
@@ -20,11 +23,11 @@ process MANIFEST {
 
     script:
     """
-    ${piped(run: run, staged: bySample(owners, kept))} manifest.sh
+    ${piped(run: run, staged: bySample(owners, kept))} manifest.py
     """
 
     stub:
     """
-    ${piped(run: run, staged: bySample(owners, kept))} manifest.sh
+    ${piped(run: run, staged: bySample(owners, kept))} manifest.py
     """
 }

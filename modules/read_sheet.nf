@@ -13,11 +13,11 @@ process READ_SHEET {
 
     script:
     """
-    read_sheet.sh ${flags(input: sheet, base: bases)}
+    read_sheet.py ${flags(input: sheet, base: bases)} >addresses.json
     """
 
     stub:
     """
-    read_sheet.sh ${flags(input: sheet, base: bases)}
+    read_sheet.py ${flags(input: sheet, base: bases)} >addresses.json
     """
 }

@@ -15,7 +15,7 @@ process REFILTER_APPLY {
 
     script:
     """
-    refilter_apply.sh ${flags(vcf: vcfs, thresholds: thresholds)} ${arguments} --threads ${task.cpus}
+    refilter_apply.py ${flags(vcf: vcfs, thresholds: thresholds)} ${arguments} --threads ${task.cpus}
     """
 
     stub:

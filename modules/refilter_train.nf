@@ -14,7 +14,7 @@ process REFILTER_TRAIN {
 
     script:
     """
-    refilter_train.sh ${flags(vcf: vcfs)} ${arguments} --threads ${task.cpus}
+    refilter_train.py ${flags(vcf: vcfs)} ${arguments} --threads ${task.cpus}
     """
 
     stub:

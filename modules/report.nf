@@ -16,7 +16,8 @@ process REPORT {
 
     script:
     """
-    report.sh ${flags(manifest: manifest)}
+    mkdir -p results # nothing is staged there if every sample failed
+    report.py ${flags(manifest: manifest)}
     """
 
     stub:

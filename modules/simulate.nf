@@ -1,4 +1,4 @@
-// The test profile's reads: small simulated tumors, beside a sheet that names them.
+// The test profile's reads: two small tumors of one person, beside a sheet that names them.
 process SIMULATE {
     label 'process_single'
 
@@ -11,7 +11,9 @@ process SIMULATE {
 
     script:
     """
-    simulate.sh ${sheet}
+    simulate.py --platform illumina --length 600000 --contigs 3 --normal-depth 30 --seed 1 --outdir data
+    simulate.py --platform ont --fasta data/reference.fa --germline data/germline.vcf.gz --seed 2 --outdir data/ont
+    cp ${sheet} data/samplesheet.csv
     """
 
     stub:

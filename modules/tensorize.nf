@@ -7,9 +7,11 @@ process TENSORIZE {
 
     input:
     tuple val(meta),
-        path(tumor, stageAs: 'tumor/*'), path(tumor_index, stageAs: 'tumor_index/*'),
-        path(normal, stageAs: 'normal/*'), path(normal_index, stageAs: 'normal_index/*'),
-        path(truth, stageAs: 'truth/*'), path(germline, stageAs: 'germline/*'), path(confident, stageAs: 'confident/*')
+        path(tumor, stageAs: 'tumor/?/*'), path(tumor_index, stageAs: 'tumor_index/?/*'),
+        path(normal, stageAs: 'normal/?/*'), path(normal_index, stageAs: 'normal_index/?/*'),
+        path(intervals, stageAs: 'intervals/*'), path(primers, stageAs: 'primers/*'),
+        path(truth, stageAs: 'truth/*'), path(germline, stageAs: 'germline/*'),
+        path(confident, stageAs: 'confident/*'), path(hard_negatives, stageAs: 'hard_negatives/*')
     tuple path(shared, stageAs: 'inputs/*'), val(arguments)
 
     output:
@@ -18,10 +20,11 @@ process TENSORIZE {
 
     script:
     def reads = flags(tumor: tumor, tumor_index: tumor_index, normal: normal, normal_index: normal_index)
-    def names = flags(sample: meta.id, normal_sample: meta.normal, platform: meta.platform, assay: meta.assay)
-    def labels = flags(truth: truth, germline: germline, confident: confident, cancer_type: meta.cancer_type)
+    def names = flags(sample: meta.id, normal_sample: meta.normal, cancer_type: meta.cancer_type)
+    def assay = flags(platform: meta.platform, assay: meta.assay, intervals: intervals, primers: primers)
+    def labels = flags(truth: truth, germline: germline, confident: confident, hard_negatives: hard_negatives)
     """
-    tensorize.sh ${reads} ${names} ${labels} ${arguments} --threads ${task.cpus}
+    tensorize.py ${reads} ${names} ${assay} ${labels} ${arguments} --threads ${task.cpus}
     """
 
     stub:

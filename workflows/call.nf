@@ -1,21 +1,15 @@
 // Scan and classify every case. One that fails does not stop the others; the manifest accounts for all.
 
-include { CLASSIFY                                          } from '../modules/classify'
-include { MANIFEST                                          } from '../modules/manifest'
-include { SCAN                                              } from '../modules/scan'
-include { CASES ; located ; metaOf ; readJson ; readsOf     } from './cases'
-include { FINISH ; versionTable                             } from './finish'
-include { arguments ; pathsIn ; stagedName                  } from './support/commands'
-include { causes                                            } from './support/failures'
-include { settleAll ; supersede ; tryToPublish ; unwritable } from './support/publishing'
-
-def publishSample(id, results, shards, settings) {
-    def evidence = shards.withIndex().collectEntries { folder, i ->
-        ["${id}.evidence/${shards.size() > 1 ? "shard-${i + 1}/" : ''}".toString(), folder]
-    }
-    def reason = tryToPublish(['': results] + (settings.save_evidence ? evidence : [:]), settings.outdir.resolve("samples/${id}"))
-    return reason ? [id: id, reason: "its results could not be published: ${reason}".toString()] : [id: id, results: results]
-}
+include { CLASSIFY                                                               } from '../modules/classify'
+include { MANIFEST                                                               } from '../modules/manifest'
+include { PURITY                                                                 } from '../modules/purity'
+include { SCAN                                                                   } from '../modules/scan'
+include { CASES ; assayFilesOf ; lanesOf ; located ; metaOf ; readJson ; readsOf } from './cases'
+include { FINISH ; versionTable                                                  } from './finish'
+include { arguments ; pathsIn ; readingOptions ; stagedName                      } from './support/commands'
+include { hasArrived ; publishSample                                             } from './support/evidence'
+include { causes                                                                 } from './support/failures'
+include { settleAll ; supersede ; unwritable                                     } from './support/publishing'
 
 // Every expected sample, whether or not anything came of it.
 def account(sample, outcome) {
@@ -28,6 +22,9 @@ def account(sample, outcome) {
         patient: sample.patient,
         tumor: sample.tumor?.path,
         normal: sample.normal?.path,
+        lanes: [tumor: sample.tumor, normal: sample.normal].collectEntries { role, reads -> [role, lanesOf(reads).collect { lane -> lane.path }] },
+        intervals: sample.assay_files.intervals,
+        primers: sample.assay_files.primers,
     ]
 }
 
@@ -42,7 +39,7 @@ def plain(value) {
 def manifestInputs(settings, findings, outcomes, versions) {
     def roles = [
         'input', 'fasta', 'intervals', 'germline_resource', 'pon', 'pon_positions', 'hotspots', 'genotype', 'model',
-        'context_model', 'track', 'primers',
+        'context_model', 'track', 'primers', 'annotation', 'transcripts',
     ]
     def inputs = roles.collectMany { role ->
         pathsIn(settings[role]).collect { path -> [role: role, path: plain(path), staged: stagedName(path).toString()] }
@@ -55,9 +52,10 @@ def manifestInputs(settings, findings, outcomes, versions) {
         samples: findings.cases.collect { sample -> account(sample, outcomes[sample.sample]) },
     ]
     def kept = findings.cases.findAll { sample -> outcomes[sample.sample]?.results }.collectMany { sample ->
-        [results: outcomes[sample.sample].results, tumor_index: located(sample.tumor.index), normal_index: located(sample.normal?.index)]
-            .findAll { _role, path -> path instanceof Path }
-            .collect { role, path -> [[sample.sample, role], path] }
+        def reads = readsOf(sample)
+        def files = [results: [outcomes[sample.sample].results], tumor_index: reads[1], normal_index: reads[3]]
+        def own = sample.assay_files.collectEntries { role, address -> [role, [located(address)]] }
+        (files + own).collectMany { role, paths -> paths.collect { path -> [[sample.sample, role], path] } }
     }
     return [run, arguments(settings, roles)[0], kept.collect { pair -> pair[0] }, kept.collect { pair -> pair[1] }]
 }
@@ -95,37 +93,52 @@ workflow CALL {
 
     shards = cases.flatMap { _id, sample, settings ->
         (1..settings.scatter).collect { shard ->
-            [metaOf(sample, settings) + [shard: shard as Integer, shards: settings.scatter as Integer]] + readsOf(sample)
+            def meta = metaOf(sample, settings) + [shard: shard as Integer, shards: settings.scatter as Integer]
+            [meta] + readsOf(sample) + assayFilesOf(sample, settings)
         }
     }
-    scanning = [
-        'fasta', 'intervals', 'region', 'germline_resource', 'hotspots', 'genotype', 'genotype_only', 'model',
-        'primers', 'min_depth', 'min_alt', 'min_fraction', 'min_mapq',
-    ]
+    scanning = readingOptions() + ['hotspots', 'genotype', 'genotype_only', 'model']
     SCAN(shards, run.map { settings -> arguments(settings, scanning) })
 
     // A sample that lacks a shard never fills its group, and so is never classified.
     scanned = SCAN.out.evidence
-        .map { meta, folder -> [groupKey(meta.id, meta.shards), [meta.shard, folder]] }
+        .map { meta, folder -> [groupKey(meta.id, meta.shards), [meta, folder]] }
         .groupTuple()
-        .map { key, parts -> [key.getGroupTarget(), parts.sort(false) { part -> part[0] }.collect { part -> part[1] }] }
+        .map { key, parts -> [key.getGroupTarget(), parts.sort(false) { part -> part[0].shard }] }
         .combine(cases, by: 0)
+    PURITY(
+        scanned.map { id, parts, sample, settings -> [[id: id, sex: sample.sex ?: settings.sex], parts.collect { part -> part[1] }] }
+    )
+
+    segmented = PURITY.out.segmentation
+        .map { meta, segmentation -> [meta.id, meta, segmentation] }
+        .combine(scanned, by: 0)
+        .map { _id, meta, segmentation, parts, sample, settings ->
+            def reads = readsOf(sample) + [assayFilesOf(sample, settings)[1]]
+            def given = [meta + [purity: sample.purity ?: settings.purity], parts.collect { part -> part[1] }, segmentation]
+            given + reads.collect { files -> settings.read_pictures ? files : [] }
+        }
     classifying = [
         'fasta', 'pon', 'pon_positions', 'no_germline_resource', 'model', 'min_qual', 'no_self_calibration',
-        'context_model', 'track', 'allow_mismatch',
+        'context_model', 'track', 'allow_mismatch', 'annotation', 'transcripts',
     ]
-    CLASSIFY(
-        scanned.map { id, evidence, sample, _settings -> [[id: id, sex: sample.sex, purity: sample.purity], evidence] },
-        run.map { settings -> arguments(settings, classifying) },
-    )
+    CLASSIFY(segmented, run.map { settings -> arguments(settings, classifying) })
 
     published = CLASSIFY.out.results
         .map { meta, results -> [meta.id, results] }
         .combine(scanned, by: 0)
-        .map { id, results, evidence, _sample, settings -> publishSample(id, results, evidence, settings) }
+        .map { id, results, parts, _sample, _settings -> publishSample(id, results, parts) }
         .toList()
-        .map { outcomes -> outcomes.collectEntries { outcome -> [outcome.id, outcome] } }
-    versions = CASES.out.versions.mix(SCAN.out.versions, CLASSIFY.out.versions).unique()
+        .map { futures -> futures.collect { future -> future.get() }.collectEntries { outcome -> [outcome.id, outcome] } }
+        .combine(SCAN.out.evidence.toList().map { parts -> [parts] })
+        .combine(run)
+        .map { outcomes, parts, settings ->
+            // The evidence of a sample that failed later is cleared away, once nothing writes to it any more.
+            parts.findAll { part -> !outcomes[part[0].id] }.each { part -> hasArrived(part[0], part[1]) }
+            settleAll(settings.outdir.resolve('samples'))
+            outcomes
+        }
+    versions = CASES.out.versions.mix(SCAN.out.versions, PURITY.out.versions, CLASSIFY.out.versions).unique()
     records = run
         .combine(CASES.out.findings)
         .combine(published)

@@ -23,9 +23,20 @@ def isReadable(address) {
     }
 }
 
-// A case's reads as SCAN and TENSORIZE take them.
+def lanesOf(reads) {
+    return reads ? [reads] + reads.later_lanes : []
+}
+
+// A case's reads as processes take them: the tumor's lanes, their indexes, and the same of the normal.
 def readsOf(sample) {
-    return [sample.tumor.path, sample.tumor.index, sample.normal?.path, sample.normal?.index].collect { address -> located(address) }
+    return [sample.tumor, sample.normal].collectMany { reads ->
+        ['path', 'index'].collect { part -> lanesOf(reads).collect { lane -> located(lane[part]) } }
+    }
+}
+
+// Its intervals and its primers: the sheet's, or else the run's.
+def assayFilesOf(sample, settings) {
+    return ['intervals', 'primers'].collect { role -> located(sample.assay_files[role]) ?: settings[role] ?: [] }
 }
 
 def metaOf(sample, settings) {
@@ -50,12 +61,15 @@ workflow CASES {
     }
     names = [
         'fasta', 'intervals', 'region', 'germline_resource', 'pon', 'pon_positions', 'no_germline_resource',
-        'hotspots', 'genotype', 'model', 'primers',
+        'hotspots', 'genotype', 'model', 'primers', 'annotation', 'transcripts',
     ]
     CHECK(
         found,
         run.map { settings -> arguments(settings, names) },
-        run.map { settings -> [platform: settings.platform, training: settings.workflow == 'train'] },
+        run.map { settings ->
+            def training = settings.workflow == 'train'
+            [platform: settings.platform, training: training, forest: training && settings.fit == 'forest']
+        },
     )
 
     checked = CHECK.out.findings.map { path ->

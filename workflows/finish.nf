@@ -1,8 +1,8 @@
 // The end of every workflow: versions, the report, and a non-zero exit if anything failed.
 
-include { REPORT                    } from '../modules/report'
-include { causes                    } from './support/failures'
-include { tryToPublish ; unwritable } from './support/publishing'
+include { REPORT                                     } from '../modules/report'
+include { causes                                     } from './support/failures'
+include { clear ; marker ; tryToPublish ; unwritable } from './support/publishing'
 
 def versionTable(pairs) {
     def steps = pairs.sort(false) { pair -> pair.join(' ') }.collectEntries()
@@ -16,7 +16,7 @@ workflow FINISH {
 
     main:
     cleared = outcome.map { done ->
-        done.outdir.resolve('multiqc').deleteDir()
+        clear(done.outdir.resolve('multiqc'))
         [done.results, done.manifest ?: []]
     }
     REPORT(cleared)
@@ -29,6 +29,8 @@ workflow FINISH {
         try {
             yaml.parent.mkdirs()
             yaml.text = steps.collect { step, version -> "${step}: \"${version}\"\n" }.join()
+            [done.outdir, yaml.parent, done.outdir.resolve('samples'), done.outdir.resolve('labels'), done.outdir.resolve('superseded')]
+                .each { folder -> java.nio.file.Files.deleteIfExists(folder.resolve(marker())) }
         }
         catch (IOException e) {
             unwritten.add(unwritable(yaml, e))

@@ -27,8 +27,23 @@ class Run:
     def manifest(self):
         return json.loads((self.outdir / "manifest.json").read_text())
 
+    def commands(self, process):
+        """The scripts of its tasks, by their tags."""
+        found = (task for task in self.tasks if task["name"].split(" ")[0].endswith(process))
+        work = self.outdir.parent / "work"
+        return {
+            task["name"].partition(" ")[2].strip("()"): next(work.glob(f"{task['hash']}*/.command.sh")).read_text()
+            for task in found
+        }
+
     def states(self, process):
         return sorted(task["status"] for task in self.tasks if task["name"].split(" ")[0].endswith(process))
+
+
+@pytest.fixture(scope="session")
+def parameters():
+    groups = json.loads((ROOT / "nextflow_schema.json").read_text())["$defs"].values()
+    return {name: rule for group in groups for name, rule in group["properties"].items()}
 
 
 @pytest.fixture(scope="session")
@@ -46,14 +61,15 @@ def engine():
 
 @pytest.fixture(scope="session")
 def nextflow(engine):
-    """Run Nextflow in a folder. A `somacall` in that folder's `tools` goes before the real one."""
+    """Run Nextflow in a folder. A sitecustomize.py in that folder's `tools` runs before each task's script."""
 
     def run(folder, *arguments):
-        path = os.pathsep.join([str(folder / "tools"), str(Path(sys.executable).parent), os.environ["PATH"]])
+        paths = {"PATH": Path(sys.executable).parent, "PYTHONPATH": folder / "tools"}
+        paths = {name: os.pathsep.join(filter(None, [str(path), os.getenv(name)])) for name, path in paths.items()}
         offline = {"NXF_OFFLINE": "true", "NXF_DISABLE_CHECK_LATEST": "true", "NXF_ANSI_LOG": "false"}
         offline["NXF_PLUGINS_DEFAULT"] = "false"  # else a cloud profile cannot even be parsed without its plugin
         return subprocess.run(
-            [*engine, *map(str, arguments)], cwd=folder, env=os.environ | offline | {"PATH": path},
+            [*engine, *map(str, arguments)], cwd=folder, env=os.environ | offline | paths,
             text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, stdin=subprocess.DEVNULL, timeout=900,
         )  # fmt: skip
 

@@ -8,6 +8,8 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 SCRIPT = f"""
+include {{ publishSample }} from '{ROOT}/workflows/support/evidence'
+include {{ causes ; notes }} from '{ROOT}/workflows/support/failures'
 include {{ settleAll ; tryToPublish }} from '{ROOT}/workflows/support/publishing'
 
 // Called while the new files are copied. The link makes the step fail that follows the old files' leaving.
@@ -27,6 +29,20 @@ workflow {{
             outdir.resolve('error').text = reason
         }}
     }}
+
+    notes('s').mkdirs()
+    notes('s').resolve('.azure_blob_dir').text = ''
+    notes('s').resolve('scan').text = 'the cause'
+    file('cause').text = causes('s').first()
+
+    // The evidence of `slow` is half copied. The rest follows only once `quick`, which started later, is published.
+    def outcomes = ['slow', 'quick'].collect {{ id ->
+        publishSample(id, file('work/results'), [[[id: id, shard: 1, shards: 1], file('work/evidence')]])
+    }}
+    outcomes[1].get()
+    file('meanwhile').text = file('results/samples/slow').exists().toString()
+    file('results/samples/.partial-slow/slow.evidence/table').append('second half')
+    outcomes[0].get()
 }}
 """
 NAMES = ("s.summary.json", "s.vcf.gz.tbi", "s.vcf.gz")
@@ -37,6 +53,7 @@ def result(run, tumor="a"):
 
 
 OLD, NEW, OTHER = result("old") | {"s.png": "old"}, result("new"), result("new", "b")
+MARKERS = {".azure_blob_dir": "", "s.evidence/.azure_blob_dir": ""}
 
 
 def write(folder, files):
@@ -77,8 +94,14 @@ def lab(tmp_path_factory, nextflow):
         write(lab / "published" / case, within("samples/s", OLD) | within("new", new))
     write(lab / "published/other", {"superseded/s/s.vcf.gz.old": "older"})
     (lab / "published/unreadable/new/s.tsv").symlink_to("gone")
+    write(lab / "published/marked", within("samples/s", OLD) | within("new", NEW | MARKERS))
+    write(lab / "killed/marked/samples", within(".earlier-s", OLD) | within("s", NEW) | within(".partial-s", MARKERS))
+    write(lab / "killed/first/samples", {".partial-s/s.vcf.gz": "", ".arriving-s": "", "s/s.summary.json": ""})
+    write(lab / "work", within("results", NEW) | {"evidence/table": "first half, second half"})
+    for name, text in (("slow", "first half, "), ("quick", "first half, second half")):
+        write(lab / "results/samples", {f".partial-{name}/{name}.evidence/table": text})
     (lab / "main.nf").write_text(SCRIPT)
-    done = nextflow(lab, "run", "main.nf")
+    done = nextflow(lab, "run", "main.nf", "--workflow", "call", "--save_evidence", "true", "--outdir", "results")
     assert done.returncode == 0, done.stdout
     return lab
 
@@ -86,6 +109,18 @@ def lab(tmp_path_factory, nextflow):
 def test_a_killed_swap_is_finished_or_undone(lab):
     for number, (_, due) in enumerate(states()):
         assert read(lab / f"killed/{number}") == within("samples/s", due), number
+    assert read(lab / "killed/first") == {}
+
+
+def test_azures_folder_markers_are_not_taken_for_files(lab):
+    assert read(lab / "published/marked/samples") == read(lab / "killed/marked/samples") == within("s", NEW)
+    assert (lab / "cause").read_text() == "the cause"
+
+
+def test_a_sample_appears_when_its_own_evidence_is_whole(lab):
+    assert (lab / "meanwhile").read_text() == "false"
+    for name in ("slow", "quick"):
+        assert read(lab / "results/samples" / name) == NEW | {f"{name}.evidence/table": "first half, second half"}
 
 
 @pytest.mark.parametrize("case", ["unreadable", "blocked"])

@@ -16,6 +16,16 @@ def flags(options) {
     return words.join(' ')
 }
 
+// Values of the form NAME=FILE.
+def named(names, paths) {
+    return [names, paths.collect { path -> path.toString() }].transpose().collect { pair -> pair.join('=') }
+}
+
+// The settings that every process takes that reads alignments. Intervals and primers come with each sample.
+def readingOptions() {
+    return ['fasta', 'region', 'germline_resource', 'min_depth', 'min_alt', 'min_fraction', 'min_mapq']
+}
+
 // The start of a command that is given `value` as JSON on its standard input.
 def piped(value) {
     return "printf %s ${quote(groovy.json.JsonOutput.toJson(value))} |"
@@ -28,11 +38,11 @@ def pathsIn(value) {
 
 // A file's indexes: those that a parameter names, or else those that lie beside it.
 def indexesOf(path, settings) {
-    def named = ['fasta_fai', 'germline_resource_tbi', 'pon_tbi'].collectMany { name -> pathsIn(settings[name]) }
+    def given = ['fasta_fai', 'germline_resource_tbi', 'pon_tbi'].collectMany { name -> pathsIn(settings[name]) }
     def suffixes = path == settings.fasta ? ['.fai', '.gzi'] : path.name =~ /\.b?gz$/ ? ['.tbi', '.csi'] : []
     return suffixes.findResults { suffix ->
         def beside = path.resolveSibling(path.name + suffix)
-        named.find { index -> index.name == beside.name } ?: (beside.exists() ? beside : null)
+        given.find { index -> index.name == beside.name } ?: (beside.exists() ? beside : null)
     }
 }
 

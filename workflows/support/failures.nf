@@ -1,6 +1,6 @@
 // Why each task that was given up failed.
 
-include { unwritable } from './publishing'
+include { contents ; unwritable } from './publishing'
 
 def notes(subject) {
     return workflow.workDir.resolve("failures/${workflow.sessionId}-${workflow.runName}/${subject.md5()}")
@@ -51,9 +51,5 @@ def retryOrSetAside(task, subject, step) {
 }
 
 def causes(subject) {
-    def found = []
-    if (notes(subject).exists()) {
-        notes(subject).eachFile { note -> found.add(note.text) }
-    }
-    return found.sort()
+    return contents(notes(subject), '').values().collect { note -> note.text }.sort()
 }

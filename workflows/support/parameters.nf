@@ -133,16 +133,19 @@ def writable(outdir) {
     return outdir
 }
 
+def withValues(parameters) {
+    return [:] + parameters.findAll { _name, value -> value != null && value.toString() != '' }
+}
+
 // Every parameter with its proper type, and with files as paths. All mistakes are told at once.
 def readSettings(given, schema) {
     def rules = declared(schema)
-    def stated = given.findAll { _name, value -> value != null && value.toString() != '' }
     def genome = given.genomes.find { name, _resources -> name.equalsIgnoreCase(given.genome?.toString()) }
-    def preset = [:] + (genome?.value ?: [:])
+    def preset = withValues(genome?.value ?: [:])
     if (given.workflow.toString().equalsIgnoreCase('refilter') && preset.germline_resource) {
         preset.germline_resource = itemsOf(preset.germline_resource).take(1) // it takes one, and needs its frequencies
     }
-    def values = preset + stated
+    def values = preset + withValues(given)
     def mistakes = given.keySet().findAll { name -> !rules.containsKey(name) }.collect { name -> unknown(name, rules.keySet()) }
     def settings = [:]
     rules.findAll { name, _rule -> values.containsKey(name) }.each { name, rule ->
@@ -155,6 +158,9 @@ def readSettings(given, schema) {
     }
     required(settings).findAll { name -> !values.containsKey(name) }.each { name ->
         mistakes.add("--${name}: the ${settings.workflow} workflow needs it. ${rules[name].description}")
+    }
+    if (settings.gpu_queue && !settings.queue && workflow.profile.tokenize(',').contains('azurebatch')) {
+        mistakes.add('--gpu_queue: on Azure, automatic and named pools do not mix. Give --queue too.')
     }
     if (mistakes) {
         error(mistakes.join('\n'))

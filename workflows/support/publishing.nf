@@ -1,14 +1,27 @@
 // Folders of results are replaced whole. publishDir copies file by file in the background, which can leave a
-// file of an earlier run beside this one's, or half a VCF.
+// file of an earlier run beside this one's, or half a VCF. So it only ever writes to a hidden folder: see evidence.nf.
 
-// A folder's files by their names within it, VCFs last.
-def contents(folder, prefix) {
+// Azure has no folders. Nextflow writes this file into each that it makes there, and lists it like any other.
+def marker() {
+    return '.azure_blob_dir'
+}
+
+def filesIn(folder) {
     def found = []
     if (folder.exists()) {
         folder.eachFileRecurse { path -> found.add(path) }
     }
-    return found
-        .findAll { path -> !path.isDirectory() }
+    return found.findAll { path -> !path.isDirectory() }
+}
+
+def removeMarkers(folder) {
+    filesIn(folder).findAll { path -> path.name == marker() }.each { path -> java.nio.file.Files.delete(path) }
+}
+
+// A folder's files by their names within it, VCFs last.
+def contents(folder, prefix) {
+    return filesIn(folder)
+        .findAll { path -> path.name != marker() }
         .sort { path -> path.name.endsWith('.vcf.gz') }
         .collectEntries { path -> [prefix + folder.relativize(path).toString(), path] }
 }
@@ -20,6 +33,7 @@ def beside(target, role) {
 
 def clear(folder) {
     contents(folder, '').values().toList().reverse().each { path -> java.nio.file.Files.delete(path) }
+    removeMarkers(folder)
     folder.deleteDir()
 }
 
@@ -35,7 +49,8 @@ def move(source, target, vcfsFirst, suffix) {
             entry.value.moveTo(target.resolve(entry.key + suffix))
         }
     }
-    source.deleteDir()
+    clear(source)
+    removeMarkers(target)
 }
 
 // An earlier result is kept, but not where it could pass for this run's, nor over one that was kept before.
@@ -80,38 +95,46 @@ def settle(target) {
     clear(beside(target, 'partial'))
 }
 
-// The swaps that a killed run left in a folder.
+// The swaps that a killed run or a failed sample left in a folder.
 def settleAll(folder) {
     def names = []
     if (folder.exists()) {
         folder.eachFile { path -> names.add(path.name) }
     }
-    names.findAll { name -> name.startsWith('.earlier-') }.each { name -> settle(folder.resolve(name - '.earlier-')) }
+    def targets = names.findAll { name -> name =~ /^\.(earlier|partial)-/ }.collect { name -> name.split('-', 2)[1] }
+    targets.unique().each { name -> settle(folder.resolve(name)) }
 }
 
-// `folders` maps prefixes within the target to folders. If any step fails, the earlier result stands, and this gives
-// the reason: an exception would lose its type and its message on the way to another script.
-def tryToPublish(folders, target) {
-    def stage = beside(target, 'partial')
+// Gives the reason for a failure: an exception would lose its type and its message on the way to another script.
+def attempt(target, step) {
     try {
-        settle(target)
-        try {
-            folders.collectEntries { prefix, folder -> contents(folder, prefix) }.each { name, path ->
-                stage.resolve(name).parent.mkdirs()
-                path.copyTo(stage.resolve(name))
-            }
-            move(target, beside(target, 'earlier'), true, '')
-            beside(target, 'arriving').text = ''
-            move(stage, target, false, '')
-        }
-        finally {
-            settle(target)
-        }
+        step.call()
     }
     catch (IOException e) {
         return unwritable(target, e)
     }
     return null
+}
+
+// Add `folders`, by their prefixes, to the target's new files, and swap those in. If that fails, the earlier result stands.
+def tryToSwap(folders, target) {
+    def stage = beside(target, 'partial')
+    def unswapped = attempt(target) {
+        folders.collectEntries { prefix, folder -> contents(folder, prefix) }.each { name, path ->
+            stage.resolve(name).parent.mkdirs()
+            path.copyTo(stage.resolve(name))
+        }
+        move(target, beside(target, 'earlier'), true, '')
+        beside(target, 'arriving').text = ''
+        move(stage, target, false, '')
+    }
+    def unsettled = attempt(target) { settle(target) }
+    return unswapped ?: unsettled
+}
+
+// The same, with nothing but `folders`.
+def tryToPublish(folders, target) {
+    return attempt(target) { settle(target) } ?: tryToSwap(folders, target)
 }
 
 def publish(folders, target) {

@@ -10,6 +10,7 @@ from somacall.scan.settings import ScanSettings
 @click.command()
 @click.option("--evidence", "folders", type=options.FOLDER, multiple=True, required=True, help="Once per shard.")
 @options.fasta
+@click.option("--segmentation", type=options.FILE, help="From `somacall purity --evidence`; it changes no result.")
 @stages.deciding
 @stages.model
 @options.files("--tumor", help="The scanned reads, only for the pictures of the case page; once for each lane.")

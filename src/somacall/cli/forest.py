@@ -27,9 +27,7 @@ from somacall.cli import options
 )
 @click.option("--model", type=options.FOLDER, help="The bundle that scanned the evidence, if not a shipped one.")
 @click.option("--name", default="custom-forest", help="The new bundle's name, which VCF headers will show.")
-@click.option(
-    "--fractions", type=click.FloatRange(0, 1), nargs=2, default=(0, 1), help="Train on these allele fractions only."
-)
+@click.option("--fractions", type=click.FloatRange(0, 1), nargs=2, default=(0, 1), help="Train on these VAFs only.")
 @click.option("--trees", type=click.IntRange(min=10), default=300, help="In each forest.")
 @click.option("--folds", type=click.IntRange(min=2), default=10, help="Of the cross-validation.")
 @click.option("--group-by", type=click.Choice(["region", "sample"]), default="region", help="What no fold splits.")

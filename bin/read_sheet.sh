@@ -1,2 +1,0 @@
-#!/bin/sh
-exec somacall check --list-addresses "$@" >addresses.json

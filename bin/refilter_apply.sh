@@ -1,2 +1,0 @@
-#!/bin/sh
-exec somacall refilter apply --outdir calls "$@"
