@@ -36,6 +36,8 @@ FROM python
 COPY --from=dependencies /opt/somacall /opt/somacall
 COPY --from=package /package /opt/somacall/lib/python3.11/site-packages
 COPY --from=package /package/bin/somacall /opt/somacall/bin/
+# Google Batch mounts the GPU's driver at /usr/local/nvidia. AWS lends it only to an image that names these capabilities.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64 NVIDIA_DRIVER_CAPABILITIES=utility,compute
 RUN useradd --create-home --uid 1000 somacall
 USER somacall
 WORKDIR /home/somacall
