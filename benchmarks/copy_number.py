@@ -23,6 +23,12 @@ from somacall.verdict.sites import places
 FIRST_SEED, SAMPLES = int(os.environ.get("FIRST_SEED", 1000)), int(os.environ.get("SAMPLES", 30))
 HEADER = ("Sample", "Normalised by", "Samples", "With a purity", "Amplified", "Deleted", "Missed, with a note")
 HEADER += ("False genes", "Unknown", "Noise")
+_SMALL = {"genes": 60, "length": 3_000_000}
+ASSAYS = {  # name, sizes and samples
+    "panel": ("1 Mb panel, 300x", {"genes": 500, "length": 20_000_000, "depth": 300, "normal_depth": 200}, 5),
+    "amplicon": ("Amplicons, 60 genes, 600x", _SMALL | {"depth": 600, "normal_depth": 400}, 3),
+    "wgs": ("Genome of 3 Mb, 40x", _SMALL | {"depth": 40, "normal_depth": 30}, 2),
+}
 
 
 def _tally(found: pd.DataFrame, copies: np.ndarray, exons: np.ndarray, purity: float | None) -> Counter:
@@ -81,13 +87,24 @@ def tables(_: Path) -> None:
             _row(name, by, own)
 
 
-def _called(folder: Path, assay: str, by: str, panel: Path) -> Counter:
-    inputs = {"tumor": "tumor.bam", "fasta": "reference.fa", "germline_resource": "resource.vcf.gz"}
-    inputs |= {"annotation": "genes.gtf", "intervals": "regions.bed"} | (
-        {"normal": "normal.bam"} if by == "normal" else {}
-    )
-    files = {role: folder / name for role, name in inputs.items()}
-    summary = call(folder / by, "illumina", **files, assay=assay, pon=panel if by == "panel" else None)
+def simulated(scratch: Path, assay: str, seed: int) -> Path:
+    """One of an assay's pairs, which share its genes and its capture bias."""
+    sizes = ASSAYS[assay][1]
+    events = max(sizes["genes"] // 50, 3)
+    options = {"assay": assay, "assay_seed": FIRST_SEED, "contigs": 8, "errors": "novaseq", "capture_noise": 0.05}
+    options |= {"purity": 0.4, "amplifications": events, "deletions": events, "sex": ("XX", "XY")[seed % 2], **sizes}
+    return once(scratch / f"{assay}{seed}", lambda to: run("simulate", **options, seed=seed, outdir=to))
+
+
+def inputs(folder: Path, paired: bool) -> dict[str, Path]:
+    files = {"tumor": "tumor.bam", "fasta": "reference.fa", "germline_resource": "resource.vcf.gz"}
+    files |= {"annotation": "genes.gtf", "intervals": "regions.bed"} | ({"normal": "normal.bam"} if paired else {})
+    return {role: folder / name for role, name in files.items()}
+
+
+def _called(folder: Path, assay: str, by: str) -> Counter:
+    panel = folder / "pon.vcf.gz" if by == "panel" else None
+    summary = call(folder / by, "illumina", **inputs(folder, by == "normal"), assay=assay, pon=panel)
     truth = pd.read_csv(folder / "genes.tsv", sep="\t", index_col="gene")
     truth = truth[truth["chrom"] != "chrY"]  # no gene there is called deleted, and a woman has none
     found = pd.read_csv(folder / by / "calls.genes.tsv", sep="\t", index_col="gene").loc[truth.index]
@@ -97,45 +114,19 @@ def _called(folder: Path, assay: str, by: str, panel: Path) -> Counter:
 
 def reads(scratch: Path) -> None:
     """Through `simulate`, `pon` and `call`. The matched normals of an assay's other samples are each one's panel."""
-    small = {"genes": 60, "length": 3_000_000}
-    panel = {"genes": 500, "length": 20_000_000, "depth": 300, "normal_depth": 200}
-    kinds = {
-        "panel": ("1 Mb panel, 300x", panel, 5),
-        "amplicon": ("Amplicons, 60 genes, 600x", small | {"depth": 600, "normal_depth": 400}, 3),
-        "wgs": ("Genome of 3 Mb, 40x", small | {"depth": 40, "normal_depth": 30}, 2),
-    }
     row(*HEADER)
-    for assay, (name, sizes, samples) in kinds.items():
-        events = max(sizes["genes"] // 50, 3)
-        shared = {"assay": assay, "assay_seed": FIRST_SEED, "contigs": 8, "errors": "novaseq", "capture_noise": 0.05}
-        shared |= {"purity": 0.4, "amplifications": events, "deletions": events, **sizes}
-        folders = [
-            once(
-                scratch / f"{assay}{seed}",
-                lambda to, seed=seed, shared=shared: run(
-                    "simulate", **shared, seed=seed, sex=("XX", "XY")[seed % 2], outdir=to
-                ),
-            )
-            for seed in range(FIRST_SEED, FIRST_SEED + samples)
-        ]
-        where = {"fasta": folders[0] / "reference.fa", "intervals": folders[0] / "regions.bed", "threads": 1}
+    for assay, (name, _, samples) in ASSAYS.items():
+        folders = [simulated(scratch, assay, seed) for seed in range(FIRST_SEED, FIRST_SEED + samples)]
+        fasta = folders[0] / "reference.fa"
         for folder in folders:
-            once(
-                folder / "scan",
-                lambda to, where=where, assay=assay: run(
-                    "scan", tumor=to.parent / "normal.bam", **where, assay=assay, outdir=to
-                ),
-            )
+            if not (folder / "scan/scan.json").exists():
+                where = {"fasta": fasta, "intervals": folder / "regions.bed", "assay": assay}
+                run("scan", tumor=folder / "normal.bam", **where, threads=1, outdir=folder / "scan")
         counts = {by: Counter() for by in ("normal", "panel", *["neither"] * (assay == "wgs"))}
         for folder in folders:
-            run(
-                "pon",
-                evidence=[other / "scan" for other in folders if other != folder],
-                fasta=where["fasta"],
-                outdir=folder,
-            )
+            run("pon", evidence=[other / "scan" for other in folders if other != folder], fasta=fasta, outdir=folder)
             for by, own in counts.items():
-                own.update(_called(folder, assay, by, folder / "pon.vcf.gz"))
+                own.update(_called(folder, assay, by))
         for by, own in counts.items():
             _row(name, by, own)
 

@@ -10,13 +10,14 @@ from somacall.verdict.depth import nearest_before
 from somacall.verdict.grid import amount
 from somacall.verdict.profile import Profile
 from somacall.verdict.sex import Karyotype
-from somacall.verdict.sites import CONTIG_SPAN, Floats, Ints
+from somacall.verdict.sites import CONTIG_SPAN, Floats, Ints, spread_out
 
 _BROAD = 0.03  # of the genome: no cell survives the loss of both copies of so much
 _PLAIN_LOSS = 0.88
 _USUAL_PURITY, _LEAST_GUESSED_PURITY = 0.5, 0.35
 _TELLING_CALLS = 3
 _SNP_DEPTH, _MOST_PER_SNP = 100, 5.0  # reference bias limits what one SNP can say
+_LOWERED, _MOST_SNPS = -0.05, 500_000  # the level below which SNPs are heard, and how many
 _LAST_TARGET = 200  # bases; segments know only where their targets start
 LOWEST_RATIO = 2**-7
 
@@ -83,14 +84,16 @@ def scale_of(tumor: Tumor, autosomes: pd.DataFrame, broad: float) -> Scale:
 def snp_balance(tumor: Tumor, segments: pd.DataFrame) -> Floats:
     """The log odds that each segment's heterozygous SNPs are even, as in the normal cells that outlast a deletion,
     and not as uneven as the loss of one copy in two would leave them: at the purity, or else at that depth."""
-    snps = tumor.profile.heterozygous
-    place = tumor.on_axis(snps.place)
+    place = tumor.on_axis(tumor.profile.heterozygous.place)
     row = np.searchsorted(segments["first"], place, "right") - 1
-    within = (row >= 0) & (place <= segments["last"].to_numpy()[row] + _LAST_TARGET)
+    last = np.where(segments["level"] < _LOWERED, segments["last"] + _LAST_TARGET, -1)
+    within = np.flatnonzero((row >= 0) & (place <= last[row]))
+    within = within[spread_out(len(within), _MOST_SNPS)]
+    snps, row = tumor.profile.heterozygous[within], row[within]
     purity = tumor.profile.purity
     ratio = np.full(len(row), 1 - purity / 2) if purity else ratio_of(segments["level"].to_numpy())[row]
     lost = 2 - 1 / ratio.clip(0.52, 1)
     ref, alt = (counts * np.minimum(_SNP_DEPTH / snps.tumor.depth.clip(1), 1) for counts in vars(snps.tumor).values())
     uneven = np.logaddexp(*(one * np.log(lost) + other * np.log(2 - lost) for one, other in ((ref, alt), (alt, ref))))
     odds = (np.log(2) - uneven).clip(-_MOST_PER_SNP, _MOST_PER_SNP)
-    return np.bincount(row[within], odds[within], len(segments)).astype(float)
+    return np.bincount(row, odds, len(segments)).astype(float)

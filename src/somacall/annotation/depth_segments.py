@@ -88,6 +88,6 @@ def shared_error(genes: pd.DataFrame, bias: float) -> float:
         np.exp(-0.5 * steps**2 / variance) / np.sqrt(variance) + 1e-3
         for variance in (counting + 2 * _SHARED_ERRORS**2 + extra for extra in (0, _TRUE_STEP**2))
     )
-    fits = [np.log((1 - share) * same + share * changed).sum(axis=0) for share in (0.01, 0.05, 0.15, 0.3, 0.5)]
+    fits = [np.log((1 - share) * same + share * changed).sum(axis=0) for share in (0.01, 0.05, 0.15, 0.3, 0.6, 0.85)]
     prior = -2 * np.log(_SHARED_ERRORS / (_SHARED_BIAS * bias + _LEAST_SHARED)) ** 2
     return float(np.sqrt(softmax(logsumexp(fits, axis=0) + prior) @ _SHARED_ERRORS**2))

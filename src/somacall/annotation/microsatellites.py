@@ -19,6 +19,7 @@ from scipy.special import expit, logsumexp
 from somacall.classify.thresholds import ASSUMED_PURITY
 from somacall.store.evidence import Evidence
 from somacall.store.schemas import LENGTH_CHANGES, MOST_CHANGE
+from somacall.verdict.identity import DIFFERENT, MAYBE_DIFFERENT
 from somacall.verdict.sites import Floats, Ints, spread_out
 
 UNSTABLE = 0.12  # the score from which a tumor is unstable
@@ -44,6 +45,7 @@ _CLONAL = np.array([0.1, 0.15, 0.22, 0.32, 0.46, 0.7])  # the usual fraction of 
 _SCORES = np.array([0, 0.02, _PLAINLY_STABLE, 0.07, 0.11, 0.17, _PLAINLY_UNSTABLE, 0.35, 0.47, 0.6, 0.75, 0.9])
 _GERMLINE = np.array([0.005, 0.02, 0.05, 0.09, 0.14, 0.2, 0.28, 0.38])  # the share of long runs with a shorter allele
 _GERMLINE_BALANCE = 0.25  # deviation of the log ratio of shorter to longer germline alleles
+_GERMLINE_DESPITE_NORMAL = 0.02  # the usual share of long runs whose second allele a normal fails to show
 _ODD = 0.002  # the share of runs that follow none of this, as where reads are misplaced
 
 
@@ -144,7 +146,7 @@ def _usable(table: pd.DataFrame, paired: bool) -> dict[int, list[_Counts]]:
     return found
 
 
-def _fit(runs: dict[int, list[_Counts]]) -> Floats:
+def _fit(runs: dict[int, list[_Counts]], paired: bool) -> Floats:
     """The log-likelihood by score and clonal fraction."""
     fits = {}
     for side, scores in (("shorter", _SCORES), ("longer", _SCORES[:1])):
@@ -156,7 +158,8 @@ def _fit(runs: dict[int, list[_Counts]]) -> Floats:
             by_length[length] = _fit_of_length(likelihoods, _PRONE_PER_BASE ** min(length - _FULLY_PRONE, 0), scores)
         fits[side] = _over_lengths(by_length)
     balance = _bell(np.log(_GERMLINE), np.log(_GERMLINE[:, None]), _GERMLINE_BALANCE)
-    return logsumexp(fits["shorter"] + logsumexp(fits["longer"][0, 0], b=balance, axis=1), axis=-1)
+    germline = logsumexp(fits["longer"][0, 0], b=balance, axis=1) - paired * _GERMLINE / _GERMLINE_DESPITE_NORMAL
+    return logsumexp(fits["shorter"] + germline, axis=-1)
 
 
 def _verdict(note: str | None, state: str | None = None, **found: Any) -> dict[str, Any]:
@@ -169,7 +172,7 @@ def judge_repeats(table: pd.DataFrame, paired: bool, purity: float | None) -> di
     sites = sum(len(tumor.same) for tumor, *_ in runs.values())
     if sites < LEAST_SITES:
         return _verdict(f"{sites} repeats are usable, and it takes {LEAST_SITES}", sites=sites)
-    fit = _fit(runs).max(axis=1)
+    fit = _fit(runs, paired).max(axis=1)
     scores = np.linspace(0, _SCORES[-1], 901)
     behind = fit.max() - np.interp(scores, _SCORES, fit)
     score = float(np.average(scores, weights=np.exp(-behind)))
@@ -191,11 +194,11 @@ def instability(evidence: Evidence, summary: dict[str, Any]) -> dict[str, Any]:
         "this evidence is from an older somacall; scan again": not evidence.has("microsatellites"),
         "--genotype-only counts no repeats": evidence.scan["genotype_only"],
         "QC failed": summary["qc"]["state"] == "fail",
-        "Nanopore reads misjudge some repeats, which only a normal shows": evidence.platform == "ont"
-        and not evidence.paired,
+        "Nanopore reads misjudge the lengths of repeats too often": evidence.platform == "ont",
     }
     if note := next((reason for reason, holds in obstacles.items() if holds), None):
         return _verdict(note)
     every = evidence.size("microsatellites") // _MOST_READ + 1
     table = evidence.select("microsatellites", lambda part: part["pos"].to_numpy() % every == 0).to_pandas()
-    return judge_repeats(table, evidence.paired, summary["purity"])
+    paired = evidence.paired and (summary["identity"] or {}).get("state") not in (DIFFERENT, MAYBE_DIFFERENT)
+    return judge_repeats(table, paired, summary["purity"])

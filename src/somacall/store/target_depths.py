@@ -46,13 +46,17 @@ def target_depths(evidence: Evidence) -> pd.DataFrame:
     `gc` is missing where there are no reads, and the depths where there were too many.
     """
     contigs = pd.Index(evidence.scan["contigs"], dtype="str")
-    spans, pieces = _stretches(evidence, contigs), evidence.read("depths")
-    row = np.searchsorted(spans[:, 0], places(contigs, pieces["chrom"], pieces["start"]), "right") - 1
+    spans = _stretches(evidence, contigs)
     start, end = (spans % CONTIG_SPAN).T
     table = pd.DataFrame({"chrom": contigs[spans[:, 0] // CONTIG_SPAN], "start": start, "end": end})
-    bases = np.bincount(row, pieces["bases"], len(spans))
-    for name in _MEANS:
-        table[name] = np.bincount(row, pieces[name] * pieces["bases"], len(spans)) / np.maximum(bases, 1)
+    starts, bases, totals = spans[:, 0].copy(), np.zeros(len(spans)), np.zeros((len(_MEANS), len(spans)))
+    for pieces in evidence.map(lambda part: part.to_pandas(use_threads=False), "depths"):
+        row = np.searchsorted(starts, places(contigs, pieces["chrom"], pieces["start"]), "right") - 1
+        weights = pieces["bases"].to_numpy(float)
+        np.add.at(bases, row, weights)
+        for total, name in zip(totals, _MEANS, strict=True):
+            np.add.at(total, row, pieces[name].to_numpy() * weights)
+    table[_MEANS] = (totals / np.maximum(bases, 1)).T
     table["gc"] = table["gc"].where(bases > 0)
     too_deep = evidence.read("too_deep")
     edges = (places(contigs, too_deep["chrom"], too_deep[edge]) for edge in ("start", "end"))
