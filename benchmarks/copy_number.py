@@ -15,7 +15,7 @@ from benchmarks.gene_tables import Assay, Case
 from benchmarks.harness import DATA, call, once, row, run, sections
 from benchmarks.tumor_tables import DOUBLED, FLAT
 from somacall.annotation.copy_number import gene_copy_numbers
-from somacall.annotation.copy_scale import Tumor
+from somacall.annotation.copy_scale import TumorFacts
 from somacall.annotation.depth_ratios import depth_ratios
 from somacall.verdict.profile import estimate_profile
 from somacall.verdict.sites import places
@@ -142,7 +142,7 @@ def real(_: Path) -> None:
     )  # fmt: skip
     targets = targets.assign(gc=0.5, fragments=1.0).reset_index(drop=True)
     lengths = (sites.groupby("chrom", sort=False)["pos"].max() + 1).to_dict()
-    tumor = Tumor(lengths, estimate_profile(sites), np.empty(0))
+    tumor = TumorFacts(lengths, estimate_profile(sites), np.empty(0))
     place = places(pd.Index(lengths), targets["chrom"], targets["start"])
     ratios = depth_ratios(targets, True, [], tumor.karyotype.autosomal(place))
     members = pd.DataFrame({"gene": targets.index // 10, "target": targets.index, "coding": True})

@@ -11,7 +11,7 @@ import pandas as pd
 
 from benchmarks.tumor_tables import DIPLOID
 from somacall.annotation.copy_number import gene_copy_numbers, is_biased
-from somacall.annotation.copy_scale import Tumor
+from somacall.annotation.copy_scale import TumorFacts
 from somacall.annotation.depth_ratios import depth_ratios
 from somacall.scan.usual_depths import UsualDepths
 from somacall.verdict.profile import estimate_profile
@@ -113,7 +113,7 @@ class Assay:
         profile = estimate_profile(sites, targets.assign(bases=TARGET), lengths=LENGTHS)
         cells = np.where(self.rng.random(case.somatic) < 0.25, 0.5, 1) * case.purity
         vafs = self.rng.binomial(100, (cells / self.rng.choice(amount.sum(axis=1), case.somatic)).clip(max=1)) / 100
-        return targets, Tumor(LENGTHS, profile, vafs[vafs >= 0.1]), copies.sum(axis=1)
+        return targets, TumorFacts(LENGTHS, profile, vafs[vafs >= 0.1]), copies.sum(axis=1)
 
     def judge(self, targets, tumor, paired, panels=()):
         members = pd.DataFrame({"gene": self.gene, "target": np.arange(len(targets)), "coding": True})

@@ -61,7 +61,7 @@ def _tumor(folder: Path, seed: int) -> tuple[dict, pd.DataFrame]:
         "depth": depth, "normal_depth": depth / 2, "stutter": stutter, "normal_stutter": normal_stutter,
         "errors": rng.choice(["novaseq", "illumina"]), "doubled": bool(rng.random() < 0.2),
     }  # fmt: skip
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     write_bed(folder / "runs.bed", _runs(assay, rng))
     where = {"fasta": GRCH37, "intervals": folder / "runs.bed"}
     run("simulate", **where, **drawn, germline=rng.choice(GERMLINES), seed=seed, compression=0, outdir=folder)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from somacall.annotation.copy_scale import LOWEST_RATIO, Scale, Tumor, broad_loss, scale_of, snp_balance
+from somacall.annotation.copy_scale import LOWEST_RATIO, Scale, TumorFacts, broad_loss, scale_of, snp_balance
 from somacall.annotation.copy_states import COPIES, copy_probabilities
 from somacall.annotation.depth_ratios import Ratios, level_of, ratio_of
 from somacall.annotation.depth_segments import mean_levels, segment, shared_error, tamed_levels
@@ -38,7 +38,7 @@ def _median(values: Floats, weights: Floats) -> float:
     return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
 
 
-def _judge_segments(segments: pd.DataFrame, tumor: Tumor, scale: Scale, broad: float, genes: int) -> pd.DataFrame:
+def _judge_segments(segments: pd.DataFrame, tumor: TumorFacts, scale: Scale, broad: float, genes: int) -> pd.DataFrame:
     """Each one's `status`, the level `expected` of its likely copies, and whether it `may_be` deleted or amplified."""
     germline, ratio = segments["germline"].to_numpy(), ratio_of(segments["level"].to_numpy())
     ratios, step = scale.ratio(COPIES, germline[:, None]), 2 * scale.purity / (germline * scale.usual)
@@ -136,7 +136,7 @@ def _segmented(place: Ints, ratios: Ratios, members: pd.DataFrame, karyotype: Ka
 
 
 def _of_one_sex(
-    place: Ints, ratios: Ratios, members: pd.DataFrame, tumor: Tumor, karyotype: Karyotype, biased: bool
+    place: Ints, ratios: Ratios, members: pd.DataFrame, tumor: TumorFacts, karyotype: Karyotype, biased: bool
 ) -> pd.DataFrame:
     targets, purity = _segmented(place, ratios, members, karyotype), tumor.profile.purity
     members, autosomes = members.join(targets, on="target", how="inner"), targets[targets["autosomal"]]
@@ -191,7 +191,9 @@ def is_biased(ratios: Ratios, assay: str) -> bool:
     return not ratios.normalised_by and (assay != "wgs" or ratios.bias > _EVEN)
 
 
-def gene_copy_numbers(place: Ints, ratios: Ratios, members: pd.DataFrame, tumor: Tumor, biased: bool) -> pd.DataFrame:
+def gene_copy_numbers(
+    place: Ints, ratios: Ratios, members: pd.DataFrame, tumor: TumorFacts, biased: bool
+) -> pd.DataFrame:
     """COLUMNS, for the genes that have a usable target. `place` is each target's, on one axis.
 
     `members` pairs each `gene` with each `target` of it, and says whether that one is `coding`.

@@ -23,8 +23,8 @@ LOWEST_RATIO = 2**-7
 
 
 @dataclass(frozen=True)
-class Tumor:
-    """What `classify` knows of it."""
+class TumorFacts:
+    """What `classify` knows of the tumor."""
 
     lengths: dict[str, int]
     profile: Profile
@@ -56,7 +56,7 @@ class Scale:
         return amount(self.purity, copies, germline) * 2 / (germline * self.usual)
 
 
-def broad_loss(tumor: Tumor, segments: pd.DataFrame) -> float:
+def broad_loss(tumor: TumorFacts, segments: pd.DataFrame) -> float:
     """The ratio of the deepest loss that is too long to be of both copies; 1 if there is none. One gene's never is."""
     assayed = np.array(list(tumor.lengths.values()))[np.unique(segments["first"] // CONTIG_SPAN)].sum()
     segments = segments[segments["genes"] != 1].sort_values("level")
@@ -64,7 +64,7 @@ def broad_loss(tumor: Tumor, segments: pd.DataFrame) -> float:
     return float(ratio_of(segments.loc[broad, "level"].to_numpy().min(initial=0)))
 
 
-def scale_of(tumor: Tumor, autosomes: pd.DataFrame, broad: float) -> Scale:
+def scale_of(tumor: TumorFacts, autosomes: pd.DataFrame, broad: float) -> Scale:
     """Without a purity the genome is taken to be diploid, with the purity that broad losses or mutations suggest."""
     profile, signs = tumor.profile, [2 - 2 * broad] * (broad < _PLAIN_LOSS)
     if not profile.purity:
@@ -81,7 +81,7 @@ def scale_of(tumor: Tumor, autosomes: pd.DataFrame, broad: float) -> Scale:
     return Scale(profile.purity, profile.ploidy or 2, usual, min((2 - profile.purity) / usual, broad))
 
 
-def snp_balance(tumor: Tumor, segments: pd.DataFrame) -> Floats:
+def snp_balance(tumor: TumorFacts, segments: pd.DataFrame) -> Floats:
     """The log odds that each segment's heterozygous SNPs are even, as in the normal cells that outlast a deletion,
     and not as uneven as the loss of one copy in two would leave them: at the purity, or else at that depth."""
     place = tumor.on_axis(tumor.profile.heterozygous.place)

@@ -14,7 +14,7 @@ from somacall.annotation.copy_number import (
     gene_copy_numbers,
     is_biased,
 )
-from somacall.annotation.copy_scale import Tumor
+from somacall.annotation.copy_scale import TumorFacts
 from somacall.annotation.depth_ratios import Ratios, depth_ratios
 from somacall.annotation.genes import Genes
 from somacall.classify.chain import Decisions
@@ -88,7 +88,7 @@ def _obstacle(summary: dict[str, Any], evidence: Evidence, usable: int) -> str |
     return next((reason for reason, holds in obstacles.items() if holds), None)
 
 
-def _caveat(ratios: Ratios, biased: bool, tumor: Tumor, panels: Sequence[pd.DataFrame]) -> str | None:
+def _caveat(ratios: Ratios, biased: bool, tumor: TumorFacts, panels: Sequence[pd.DataFrame]) -> str | None:
     lacking = "the panel of normals has other targets" if panels else "there is no normal, nor a panel with depths"
     caveats = {
         f"{lacking}, so only a depth over {BEYOND_CAPTURE_BIAS:g} times the usual is told from capture bias": biased,
@@ -107,7 +107,7 @@ def _copy_numbers(
     calls, summary = decisions.calls, decisions.summary
     somatic = calls[(calls["filters"] == 0) & (calls["state"] == "somatic")]
     vafs = (somatic["alt_count"] / somatic["depth"]).to_numpy()
-    tumor = Tumor(evidence.scan["contigs"], decisions.profile, vafs[vafs >= _CLONAL_VAF])
+    tumor = TumorFacts(evidence.scan["contigs"], decisions.profile, vafs[vafs >= _CLONAL_VAF])
     place = places(tumor.karyotype.contigs, targets["chrom"], targets["start"])
     autosomal = tumor.karyotype.autosomal(place)
     ratios = depth_ratios(targets, evidence.paired, panels, autosomal)

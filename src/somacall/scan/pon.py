@@ -26,7 +26,7 @@ _BLOCK = 10_000_000  # bases
 _SCHEMA = pa.schema([SCHEMAS["candidates"].field(name) for name in ALLELE])
 
 
-class _Alleles:
+class _SpooledAlleles:
     """The normals' candidates. A genome has millions, so they wait in a file and are counted block by block."""
 
     def __init__(self, path: Path, contigs: Iterable[str]) -> None:
@@ -69,7 +69,7 @@ def _lines(table: pa.RecordBatch) -> bytes:
 def write_panel(normals: Iterable[Evidence], reference: Reference, min_normals: int, path: Path) -> int:
     """Write the alleles that are candidates in `min_normals` of the scans. Gives their number."""
     with tempfile.TemporaryDirectory(prefix="somacall-") as scratch:
-        alleles, seen = _Alleles(Path(scratch) / "alleles", reference.lengths), []
+        alleles, seen = _SpooledAlleles(Path(scratch) / "alleles", reference.lengths), []
         depths, sizes = UsualDepths(reference.lengths), []
         for evidence in normals:
             file = evidence.scan["files"]["tumor"]
