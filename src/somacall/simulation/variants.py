@@ -127,14 +127,20 @@ def footprints(variants: pd.DataFrame) -> Intervals:
     return Intervals.of(variants["chrom"], variants["pos"], variants["end"])
 
 
+def clear_of(variants: pd.DataFrame, taken: Intervals) -> NDArray[np.bool_]:
+    """Which variants, with any repeat that they open, neither overlap nor adjoin `taken`."""
+    clear = np.ones(len(variants), bool)
+    for contig, spans in taken.spans.items():
+        rows = np.flatnonzero(variants["chrom"] == contig)
+        begun = np.searchsorted(spans[:, 0], variants["end"].iloc[rows], side="right")
+        clear[rows] = begun == np.searchsorted(spans[:, 1], variants["pos"].iloc[rows])
+    return clear
+
+
 def apart(variants: pd.DataFrame, taken: Intervals | None = None) -> pd.DataFrame:
     """The sorted variants less those that touch `taken` or an earlier one."""
     reach = variants.groupby("chrom")["end"].cummax().groupby(variants["chrom"]).shift(fill_value=-1)
-    free = (variants["pos"] > reach).to_numpy(copy=True)
-    for contig, spans in taken.spans.items() if taken else ():
-        rows = np.flatnonzero(variants["chrom"] == contig)
-        begun = np.searchsorted(spans[:, 0], variants["end"].iloc[rows], side="right")
-        free[rows] &= begun == np.searchsorted(spans[:, 1], variants["pos"].iloc[rows])
+    free = (variants["pos"] > reach).to_numpy() & (clear_of(variants, taken) if taken else True)
     return variants[free].reset_index(drop=True)
 
 

@@ -10,7 +10,7 @@ from somacall.formats.intervals import Intervals
 from somacall.formats.reference import Reference
 from somacall.simulation.settings import Mutations
 from somacall.simulation.spectra import load_spectrum
-from somacall.simulation.variants import apart, by_position, draw_variants
+from somacall.simulation.variants import apart, by_position, clear_of, draw_variants
 from somacall.validation.settings import Series
 
 _SNVS = Mutations(indel_share=0, doublet_share=0, duplication_share=0, max_length=50)
@@ -30,12 +30,12 @@ def _drawn(
     pool = draw_variants(reference, targets, kinds, load_spectrum("flat", None, rng), rng)
     if kind == "repeat_indel":  # a stretch without repeats gives other indels in their place
         pool = pool[pool["end"] > pool["pos"] + pool["ref"].str.len()]
-    pool = pool[~own.contains(pool["chrom"], pool["pos"]) & ~own.contains(pool["chrom"], pool["end"] - 1)]
+    pool = pool[clear_of(pool, own)]  # the two would make another allele than the one spiked in
     return pool.sample(min(count, len(pool)), random_state=rng).assign(type=kind)
 
 
 def draw_spike_ins(series: Series, reference: Reference, targets: Intervals, own: Intervals) -> list[pd.DataFrame]:
-    """For each seed, sorted variants with their `type`. None starts or ends on the sample's `own` variants."""
+    """For each seed, sorted variants with their `type`. None touches the sample's `own` variants."""
     rng = np.random.default_rng(series.seed)
     of_each_type = max(round(series.mutations_per_mb * targets.size / 1e6 / len(TYPES)), 1)
     seeds = max(series.seeds, ceil(series.sites / of_each_type))
