@@ -26,7 +26,7 @@ def command(context: click.Context) -> None:
 
     They are kept beside the package, where a read-only installation still finds them.
     """
-    from somacall.simulation.oddities import write_dense_resource, write_odd_reads
+    from somacall.simulation.warm_up_inputs import write_dense_resource, write_odd_reads
 
     def run(*steps: str) -> None:
         for step in steps:

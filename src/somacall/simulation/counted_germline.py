@@ -19,7 +19,7 @@ from somacall.simulation.reverting import SPANNING, Read
 from somacall.simulation.settings import Thinning
 from somacall.simulation.variants import by_position
 
-MIN_MAPQ = 20
+_WELL_MAPPED = 20
 _LISTED_SHARE, _LISTED_READS = 0.2, 3
 _HETEROZYGOUS, _MIN_DEPTH = (0.35, 0.65), 20
 _AROUND = 500  # a caller looks this far beyond its targets
@@ -64,7 +64,7 @@ def _find_gaps(raw: Bytes, offsets: Indexes, heads: NDArray, origin: int, ref: B
 
 
 def well_mapped(window: ReadWindow) -> NDArray[np.bool_]:
-    return window.counted & (window.records.heads["mapq"] >= MIN_MAPQ)
+    return window.counted & (window.records.heads["mapq"] >= _WELL_MAPPED)
 
 
 def _tract(text: str, start: int, bases: str) -> tuple[int, int]:

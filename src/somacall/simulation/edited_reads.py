@@ -11,7 +11,7 @@ from somacall.progress import progress
 from somacall.simulation.real_reads import FLANK, ReadWindow, RealReads
 from somacall.simulation.records import Bytes, Indexes, SortedBatch, SortingWriter, sorted_batch
 from somacall.simulation.rounds import in_workers, rounds
-from somacall.simulation.settings import Synthesis, Thinning
+from somacall.simulation.settings import RealSample
 from somacall.simulation.sites import chances
 
 Seen = TypeVar("Seen")
@@ -34,7 +34,7 @@ class Editor(Protocol[Seen, Choice, Tally_co]):
 class Split:
     """Which molecules go to the tumor, and which to the normal."""
 
-    def __init__(self, settings: Synthesis | Thinning, reads: RealReads) -> None:
+    def __init__(self, settings: RealSample, reads: RealReads) -> None:
         self._seed = settings.seed
         wanted, split = (settings.depth, settings.normal_depth), settings.split or bool(settings.normal_depth)
         self.tumor_share, self.normal_share = (0.5, 0.5) if split else (1.0, 0.0)

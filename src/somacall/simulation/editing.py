@@ -1,4 +1,4 @@
-"""Writing variants into real records."""
+"""Writing spike-ins into real BAM records."""
 
 import numpy as np
 from numpy.typing import NDArray

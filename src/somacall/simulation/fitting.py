@@ -30,7 +30,7 @@ from somacall.simulation.profile import (
     Table,
 )
 from somacall.simulation.records import Indexes
-from somacall.simulation.recurrence import fit_sites, fit_stutter, site_visits, stutter_of, tally
+from somacall.simulation.recurrence import fit_sites, fit_stutter, reads_at_sites, stutter_of, tally
 from somacall.simulation.repeats import CODE
 from somacall.simulation.settings import Genome
 from somacall.simulation.variants import read_variants
@@ -70,7 +70,7 @@ def _fit_random(seen: Observation, errors: pd.DataFrame, random: Table) -> dict[
     counts, exposure = (tally((3, QUALITIES), kind, quality, weights=random), tally((QUALITIES,), seen.qual[bases]))
     # Gaps in runs are left to stutter, so the other places carry all the random ones.
     counts[1:] /= 1 - seen.repeats[seen.repeats[:, 1] == 1, 2].sum() / (len(seen.ref) + 1)
-    # A quality that is rarely seen leans on what it states, though no instrument is as good as its best.
+    # A rare quality is shrunk to the rate that it states, though no instrument is as good as its best.
     stated = (10 ** (-np.arange(QUALITIES) / 10)).clip(1e-4, 0.3)
     expected = np.outer(counts.sum(axis=1) / (exposure @ stated), stated).clip(1e-12, 0.2)
     true, read = (np.where(strand, 3 - code, code) for code in (CODE[seen.ref[pos]], errors["letter"]))
@@ -84,23 +84,25 @@ def _fit_random(seen: Observation, errors: pd.DataFrame, random: Table) -> dict[
     }
 
 
-def _fit_dips(seen: Observation, visits: pd.DataFrame) -> Table:
-    """Quantiles of the qualities around `base`, by dip, outcome and strand. Thin ones lean on their kin."""
+def _fit_dips(seen: Observation, at_sites: pd.DataFrame) -> Table:
+    """Quantiles of the qualities around `base`, by dip, outcome and strand. Sparse ones are shrunk to a pool."""
     width = 2 * DIP_REACH + 1
     # Errors that recur are the ones that a caller will meet, so they outweigh the many that do not.
     recurs = seen.differences.groupby(["pos", "kind", "size", "letter"])["base"].transform("size") >= 3
-    minor = (visits["outcome"] > 0) & ~visits["base"].isin(seen.differences["base"][recurs])
-    visits = visits.assign(weight=visits["weight"] * np.where(minor, 0.1, 1))
-    around = seen.qual[(visits["base"].to_numpy()[:, None] + np.arange(width) - DIP_REACH).clip(0, len(seen.qual) - 1)]
-    columns = [np.repeat(visits[name].to_numpy(), width) for name in ("dip", "outcome", "strand", "weight")]
+    minor = (at_sites["outcome"] > 0) & ~at_sites["base"].isin(seen.differences["base"][recurs])
+    at_sites = at_sites.assign(weight=at_sites["weight"] * np.where(minor, 0.1, 1))
+    around = seen.qual[
+        (at_sites["base"].to_numpy()[:, None] + np.arange(width) - DIP_REACH).clip(0, len(seen.qual) - 1)
+    ]
+    columns = [np.repeat(at_sites[name].to_numpy(), width) for name in ("dip", "outcome", "strand", "weight")]
     shape = (DIPS, 3, 2, width, QUALITIES)
-    counts = tally(shape, *columns[:3], np.tile(np.arange(width), len(visits)), around.ravel(), weights=columns[3])
+    counts = tally(shape, *columns[:3], np.tile(np.arange(width), len(at_sites)), around.ravel(), weights=columns[3])
     overall = tally((QUALITIES,), seen.qual)
     counts[:, 0, ..., TAIL] = overall[TAIL] = 0  # tails belong to the chain
-    kin = counts.sum(axis=(1, 2), keepdims=True).repeat(3, axis=1)
-    kin[:, 1:] = counts[:, 1:].sum(axis=(1, 2), keepdims=True)
-    kin += overall / overall.sum()
-    below = (counts + 10 * kin / kin.sum(axis=-1, keepdims=True)).cumsum(axis=-1)
+    pooled = counts.sum(axis=(1, 2), keepdims=True).repeat(3, axis=1)
+    pooled[:, 1:] = counts[:, 1:].sum(axis=(1, 2), keepdims=True)
+    pooled += overall / overall.sum()
+    below = (counts + 10 * pooled / pooled.sum(axis=-1, keepdims=True)).cumsum(axis=-1)
     points = (np.arange(DIP_QUANTILES) + 0.5) / DIP_QUANTILES
     return ((below / below[..., -1:])[..., None, :] < points[:, None]).sum(axis=-1).astype(float)
 
@@ -137,13 +139,16 @@ def fit_profile(seen: Observation, platform: str, credit: str) -> ErrorProfile:
     errors = errors.assign(
         allele=np.where(errors["kind"] == SUBSTITUTED, errors["letter"], errors["size"].clip(1, 4) - 1)
     )
-    repeats, passes, slips, errors = stutter_of(seen, errors)
+    repeats, spanning, slips, errors = stutter_of(seen, errors)
     site_tables, systematic, rates = fit_sites(seen, errors)
     regime, transitions = _regimes(seen, parts, _chain_bases(seen, platform))
     random = _fit_random(seen, errors, 1 - systematic)
     regimes = (len(LEVEL_SHARES) * parts,)
     scales = []
-    for wrong, weights, exposed in ((errors["base"], systematic, seen.aligned), (slips["base"], None, passes["base"])):
+    for wrong, weights, exposed in (
+        (errors["base"], systematic, seen.aligned),
+        (slips["base"], None, spanning["base"]),
+    ):
         found, exposure = tally(regimes, regime[wrong], weights=weights), tally(regimes, regime[exposed])
         scales.append((found + 5) / (exposure * found.sum() / max(exposure.sum(), 1) + 5))
     return ErrorProfile(
@@ -153,12 +158,12 @@ def fit_profile(seen: Observation, platform: str, credit: str) -> ErrorProfile:
         level_shares=LEVEL_SHARES if parts > 1 else tally(regimes, regime[seen.aligned]) + 1,
         transitions=transitions,
         regime_scale=np.reshape(scales, (2, -1, parts)),
-        dips=_fit_dips(seen, pd.concat([passes, site_visits(seen, errors, systematic, rates)])),
+        dips=_fit_dips(seen, pd.concat([spanning, reads_at_sites(seen, errors, systematic, rates)])),
         stated=np.arange(float(QUALITIES)),
         **_fit_library(seen),
         **site_tables,
         **random,
-        **fit_stutter(seen, repeats, passes, slips),
+        **fit_stutter(seen, repeats, spanning, slips),
     )
 
 

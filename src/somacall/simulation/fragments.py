@@ -7,11 +7,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from somacall.formats.intervals import Intervals, Spans, merge_spans, overlapping
-from somacall.formats.records import DUPLICATE, FIRST, LAST, PAIRED, PROPER, REVERSE
+from somacall.formats.records import DUPLICATE, FIRST, LAST, MATE_REVERSE, PAIRED, PROPER, REVERSE
 from somacall.formats.reference import Reference
-from somacall.simulation.person import PARALOG, STRANGER, copies_at, in_cells
+from somacall.simulation.person import CONTAMINANT, PARALOG, copies_at, in_cells
 from somacall.simulation.profile import LEVEL_SHARES, ErrorProfile
-from somacall.simulation.records import MATE_REVERSE, Indexes
+from somacall.simulation.records import Indexes
 from somacall.simulation.settings import Sequencing
 from somacall.simulation.sites import chances, normals
 
@@ -177,7 +177,7 @@ def draw_fragments(
     own = in_cells(copies, sample.purity) * (1 - sample.contamination)
     weights = np.column_stack([own, copies[:, :2] * usual / 2 * sample.contamination]).cumsum(axis=1)
     source = (weights < (most * rng.random(len(spans)) / _gc_yield(plan, sample, contig, spans))[:, None]).sum(axis=1)
-    kept = source < STRANGER + 2
+    kept = source < CONTAMINANT + 2
     fragments = np.zeros(kept.sum(), READ)
     if not len(fragments):
         return fragments

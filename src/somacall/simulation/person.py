@@ -25,7 +25,7 @@ from somacall.simulation.variants import (
     read_variants,
 )
 
-NORMAL, TUMOR, STRANGER, PARALOG = 0, 2, 4, 6  # the first three have two haplotypes each
+NORMAL, TUMOR, CONTAMINANT, PARALOG = 0, 2, 4, 6  # the first three have two haplotypes each
 
 _BESIDE_TARGETS = 200
 _RAREST, _COMMON = 0.001, 0.01
@@ -109,9 +109,9 @@ def draw_population(
     alleles = by_position(pd.concat([own, others]), reference)
     present = copies_at(segments, alleles["chrom"], alleles["pos"])[:, :2] > 0
     alleles[["on_1", "on_2"]] = alleles[["on_1", "on_2"]].to_numpy(bool) & present
-    stranger = rng.random((len(alleles), 2)) < alleles[["frequency"]].to_numpy(float)
+    contaminant = rng.random((len(alleles), 2)) < alleles[["frequency"]].to_numpy(float)
     patient = alleles["on_1"].to_numpy() + 2 * alleles["on_2"].to_numpy()
-    sources = patient << NORMAL | patient << TUMOR | stranger @ [1, 2] << STRANGER
+    sources = patient << NORMAL | patient << TUMOR | contaminant @ [1, 2] << CONTAMINANT
     return alleles.assign(sources=sources, share=1.0, haploid=~present[:, 1])
 
 

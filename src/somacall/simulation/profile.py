@@ -2,7 +2,10 @@
 
 Errors come from three sources. Random ones follow the base quality, which is a Markov chain, so they come in
 bursts. Systematic ones belong to a site, an allele and a strand. Stutter adds or drops units of a repeat.
-The last two also pull down the qualities around them, in right and wrong reads alike.
+The last two also pull down the qualities around them, in right and wrong reads alike: a *dip*.
+
+Reads are ranked by their quality into five *levels*. A *regime* is one level in one part of the read, such as the
+last fifth of the cycles, and has its own chain.
 """
 
 import json

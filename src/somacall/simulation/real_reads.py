@@ -29,9 +29,9 @@ from somacall.formats.reference import Reference
 from somacall.kernels import kernel
 from somacall.simulation.genome import chosen_intervals, windows
 from somacall.simulation.records import HEAD_SIZE, BamRecords, Bytes, Indexes, read_group, read_records
-from somacall.simulation.settings import Mixture, Synthesis, Thinning
+from somacall.simulation.settings import Mixture, RealSample
 
-MIN_MAPQ = 5
+_MIN_MAPQ = 5
 FLANK = 1000  # an edited read may move this far, and an edit may look this far beyond it
 _SAMPLED_READS, _SAMPLED_LONG_READS = 2000, 200
 _WINDOW = 250_000
@@ -121,7 +121,7 @@ class RealReads:
         near = (heads["flag"] & PAIRED > 0) & (heads["mate_contig"] == heads["contig"])
         near &= abs(heads["mate_pos"] - heads["pos"]) < _NEAR_MATE
         reach = np.maximum(ends, near * (np.maximum(heads["pos"], heads["mate_pos"]).astype(np.int64) + _MATE_LENGTH))
-        counted = (heads["flag"] & self._left_out == 0) & (heads["mapq"] >= MIN_MAPQ) & (heads["length"] > 0)
+        counted = (heads["flag"] & self._left_out == 0) & (heads["mapq"] >= _MIN_MAPQ) & (heads["length"] > 0)
         floor = min(int(heads["pos"][reach > until].min(initial=(1 << 31) - 1)), until - margin - _MATE_LENGTH)
         window = ReadWindow(
             contig, start, end, records, names, ends, counted, (reach > start) & (reach <= until), floor
@@ -162,7 +162,7 @@ class RealReads:
             )
 
 
-def open_reads(settings: Synthesis | Thinning | Mixture) -> RealReads:
+def open_reads(settings: RealSample | Mixture) -> RealReads:
     reference = Reference(settings.fasta)
     where = chosen_intervals(reference, settings.region, settings.intervals)
     return RealReads(settings.reads, reference, where, settings.keep_duplicates)

@@ -21,8 +21,6 @@ from somacall.kernels import kernel
 Bytes = NDArray[np.uint8]
 Indexes = NDArray[np.int64]
 
-MATE_REVERSE = 0x20
-
 # The fixed part of a record (SAM specification, section 4.2).
 HEAD = np.dtype(
     [("size", "<i4"), ("contig", "<i4"), ("pos", "<i4"), ("name_length", "u1"), ("mapq", "u1"), ("bin", "<u2"),

@@ -90,20 +90,20 @@ def fit_sites(seen: Observation, errors: pd.DataFrame) -> tuple[dict[str, Any], 
     return tables, systematic[pos, kind, allele, strand], rates
 
 
-def site_visits(seen: Observation, errors: pd.DataFrame, systematic: Table, rates: Table) -> pd.DataFrame:
+def reads_at_sites(seen: Observation, errors: pd.DataFrame, systematic: Table, rates: Table) -> pd.DataFrame:
     """Wrong reads at error-prone sites, and right reads at the strong ones."""
     pos, kind, allele, strand = (errors[name].to_numpy() for name in ("pos", "kind", "allele", "strand"))
     strong = rates[pos, kind, allele, strand] >= STRONG
     dip = systematic_dips(kind, rates[pos, kind, allele])
-    visits = [errors.assign(dip=dip, outcome=1 + strong, weight=systematic)]
+    at_sites = [errors.assign(dip=dip, outcome=1 + strong, weight=systematic)]
     before = seen.aligned[:-1]
     pos, strand = np.minimum(seen.place[before] + 1, len(seen.ref) - 1), seen.strand[before]
     for k, worst in enumerate(np.moveaxis(rates.max(axis=2), 1, 0)):
         rows = np.flatnonzero(worst[pos, strand] >= STRONG)
         rows = rows[~np.isin(before[rows] + 1, errors["base"])]
         right = {"base": before[rows] + 1, "strand": strand[rows], "dip": systematic_dips(k, worst[pos[rows]])}
-        visits.append(pd.DataFrame(right).assign(outcome=0, weight=1.0))
-    return pd.concat(visits)
+        at_sites.append(pd.DataFrame(right).assign(outcome=0, weight=1.0))
+    return pd.concat(at_sites)
 
 
 def _spanning(seen: Observation, start: Indexes, length: Indexes) -> tuple[Indexes, Indexes]:
@@ -118,28 +118,28 @@ def _spanning(seen: Observation, start: Indexes, length: Indexes) -> tuple[Index
 
 
 def stutter_of(seen: Observation, errors: pd.DataFrame) -> tuple[Indexes, pd.DataFrame, pd.DataFrame, pd.DataFrame]:
-    """The clean repeats, the reads' passes through them, the errors that are stutter, and the others."""
+    """The clean repeats, the reads that span them, the errors that are stutter, and the others."""
     repeats = seen.repeats[seen.clean[seen.repeats[:, 0]]]
     site, base = _spanning(seen, repeats[:, 0], repeats[:, 2])
-    passes = pd.DataFrame({"site": site, "base": base, "strand": seen.strand[base]})
+    spanning = pd.DataFrame({"site": site, "base": base, "strand": seen.strand[base]})
     unit = np.zeros(len(seen.ref), np.int64)
     unit[repeats[:, 0]] = repeats[:, 1]
     pos = errors["pos"].to_numpy()
     slipped = (errors["kind"] != SUBSTITUTED) & (unit[pos] > 0) & (errors["size"] % unit[pos].clip(1) == 0)
     slipped &= (errors["kind"] == DELETED) | (errors["letter"] == CODE[seen.ref[pos]])
-    slips = errors[slipped].merge(passes[["site", "base"]], on="base")
+    slips = errors[slipped].merge(spanning[["site", "base"]], on="base")
     outcome = slips.drop_duplicates("base").set_index("base")["kind"].reindex(base, fill_value=0).to_numpy()
     return (
         repeats,
-        passes.assign(dip=repeat_dips(repeats)[site], outcome=outcome, weight=1.0),
+        spanning.assign(dip=repeat_dips(repeats)[site], outcome=outcome, weight=1.0),
         slips,
         errors[~slipped],
     )
 
 
-def fit_stutter(seen: Observation, repeats: Indexes, passes: pd.DataFrame, slips: pd.DataFrame) -> dict[str, Any]:
+def fit_stutter(seen: Observation, repeats: Indexes, spanning: pd.DataFrame, slips: pd.DataFrame) -> dict[str, Any]:
     family, size = repeat_classes(seen.ref, repeats)
-    depth = tally((2, len(repeats)), passes["strand"], passes["site"])
+    depth = tally((2, len(repeats)), spanning["strand"], spanning["site"])
     counts = tally((2, 2, len(repeats)), slips["kind"] - 1, slips["strand"], slips["site"])
     exposure = tally((FAMILIES, _BINS), family.ravel(), np.tile(size, 2), weights=depth.ravel())
     rates = np.zeros((2, FAMILIES, _BINS))
@@ -147,7 +147,7 @@ def fit_stutter(seen: Observation, repeats: Indexes, passes: pd.DataFrame, slips
         found = tally((FAMILIES, _BINS), family.ravel(), np.tile(size, 2), weights=counts[gap].ravel())
         for members in (slice(0, 4), slice(4, 5), slice(5, 6)):
             pooled = 1e-4
-            for b in range(_BINS):  # a rare class leans on its kin, and those on the next shorter repeats
+            for b in range(_BINS):  # a rare class is shrunk to its family, and that to the next shorter repeats
                 guess = min(pooled * 1.3, 0.4)
                 pooled = (found[members, b].sum() + 2) / (exposure[members, b].sum() + 2 / guess)
                 rates[gap, members, b] = (found[members, b] + 8) / (exposure[members, b] + 8 / pooled)

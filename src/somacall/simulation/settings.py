@@ -58,7 +58,7 @@ class Tumor:
     copy_number: bool = True
     doubled: bool = False
     subclonal_share: float = 0.25
-    fractions: tuple[float, float] | None = None  # allele fractions, log-uniform, in place of clones
+    fractions: tuple[float, float] | None = None  # VAFs, log-uniform, in place of clones
     msi: float = 0  # the share of the runs of 12 bases that have slipped
     amplifications: int = 0  # of whole genes
     amplified_copies: int = 8
@@ -112,48 +112,42 @@ class Simulation:
 
 
 @dataclass(frozen=True)
-class Synthesis:
-    """Variants written into real reads."""
+class RealSample:
+    """One person's reads, and how they are shared between a tumor and a normal."""
 
     reads: Path
     fasta: Path
     region: str | None = None
     intervals: Path | None = None
     germline: Path | None = None  # the person's variants; without them the reads show where they are
-    variants: Path | None = None  # what to write in, at its AF; without them, variants are drawn
-    count: int | None = None
-    spacing: float = 1000  # bases per variant, unless there is a count
-    fractions: tuple[float, float] = (0.06, 0.4)  # log-uniform
-    mutations: Mutations = Mutations(indel_share=0.2)
     depth: float | None = None
     normal_depth: float | None = None  # implies `split`
     split: bool = False
-    keep_duplicates: bool = False  # count them in depths, as amplicons need
-    aligner: str | None = None
+    keep_duplicates: bool = False  # amplicons: every fragment counts, whatever its ends and flags
+    fractions: tuple[float, float] = (0.06, 0.4)  # the variants' VAFs, log-uniform
     compression: int = 1
     seed: int = 1
 
 
 @dataclass(frozen=True)
-class Thinning:
-    """A person's own heterozygous alleles made rare."""
+class Synthesis(RealSample):
+    """Spike-ins."""
 
-    reads: Path
-    fasta: Path
-    region: str | None = None
-    intervals: Path | None = None
-    germline: Path | None = None  # thin only these alleles
+    variants: Path | None = None  # what to spike in, at its AF; without them, variants are drawn
+    count: int | None = None
+    spacing: float = 1000  # bases per variant, unless there is a count
+    mutations: Mutations = Mutations(indel_share=0.2)
+    aligner: str | None = None
+
+
+@dataclass(frozen=True)
+class Thinning(RealSample):
+    """A person's own heterozygous alleles made rare; only those of `germline`, if that is given."""
+
     count: int | None = None  # at most; by default as many as fit
     spacing: float = Synthesis.spacing  # the least distance between two
-    fractions: tuple[float, float] = Synthesis.fractions
     min_molecules: int = 5  # that keep each allele
     indel_share: float = Synthesis.mutations.indel_share  # of the draws, while both kinds last
-    depth: float | None = None
-    normal_depth: float | None = None  # implies `split`
-    split: bool = False
-    keep_duplicates: bool = False  # amplicons: every fragment counts, whatever its ends and flags
-    compression: int = 1
-    seed: int = 1
 
 
 @dataclass(frozen=True)

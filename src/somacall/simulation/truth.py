@@ -15,8 +15,8 @@ _INFO = {
     "ccf": ("CCF", "Float", "Share of the tumor cells that carry the variant"),
     "multiplicity": ("MULTIPLICITY", "Integer", "Copies of the variant in such a cell"),
     "haplotype": ("HAPLOTYPE", "Integer", "The haplotype of germline.vcf.gz that it arose on"),
-    "alt_count": ("ALT_COUNT", "Integer", "Fragments that were given the variant"),
-    "depth": ("DP", "Integer", "Fragments that cover it"),
+    "alt_count": ("ALT_COUNT", "Integer", "Molecules that show the variant"),
+    "depth": ("DP", "Integer", "Molecules that cover it"),
     "repeat": ("REPEAT", "Integer", "Reference bases of the repeat that an indel lies in, or 0"),
     "unlisted": ("UNLISTED", "Flag", "The resource lacks this variant"),
 }

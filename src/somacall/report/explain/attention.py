@@ -8,7 +8,7 @@ import numpy as np
 from somacall.evidence import images, tensors
 from somacall.models.bundle import Bundle
 from somacall.report.explain import wording
-from somacall.report.explain.case import AlleleFacts
+from somacall.report.explain.facts import AlleleFacts
 from somacall.report.explain.page import Section
 from somacall.report.explain.reads import Sighting
 from somacall.report.markup import picture

@@ -13,8 +13,8 @@ from somacall.formats.reference import Reference
 from somacall.report.explain import sections
 from somacall.report.explain.answer import answer, notes, sentence
 from somacall.report.explain.attention import attention
-from somacall.report.explain.case import SiteFacts, gather
 from somacall.report.explain.change import NamedChange, Spellings, find_spellings, question_about
+from somacall.report.explain.facts import SiteFacts, gather
 from somacall.report.explain.page import Explanation, Section
 from somacall.report.explain.question import Question, parse_question
 from somacall.report.explain.recorded import RecordedRun, open_run, run_alone
@@ -37,28 +37,28 @@ class Request:
     transcripts: Path | None = None
 
 
-def _sections(case: SiteFacts, attribution: bool) -> Iterator[Section]:
-    yield sections.alleles(case)
-    for finding in case.chosen:
+def _sections(site: SiteFacts, attribution: bool) -> Iterator[Section]:
+    yield sections.alleles(site)
+    for finding in site.chosen:
         if finding.sighting:
             yield sections.molecules(finding.sighting, f"Reads of {finding.allele}")
-    if case.position and not any(finding.sighting for finding in case.chosen):
-        yield sections.molecules(case.position, f"Reads at {case.question}")
-    yield sections.left_out(case)
-    for finding in case.chosen:
+    if site.position and not any(finding.sighting for finding in site.chosen):
+        yield sections.molecules(site.position, f"Reads at {site.question}")
+    yield sections.left_out(site)
+    for finding in site.chosen:
         if len(finding.table):
-            yield sections.scores(case, finding)
+            yield sections.scores(site, finding)
         if finding.record:
-            yield sections.filters(case, finding, finding.record)
-            yield sections.origin(case, finding, finding.record)
-        if attribution and case.has_own_model and finding.candidate and finding.sighting:
-            yield from attention(case.bundle, finding, finding.sighting)
+            yield sections.filters(site, finding, finding.record)
+            yield sections.origin(site, finding, finding.record)
+        if attribution and site.has_own_model and finding.candidate and finding.sighting:
+            yield from attention(site.bundle, finding, finding.sighting)
         if finding["alt_count"]:
             yield sections.features(finding)
-    yield sections.power(case)
+    yield sections.power(site)
 
 
-def _cases(
+def _sites(
     questions: Sequence[Question], run: RecordedRun | None, request: Request, given: ScanSettings, scratch: Path
 ) -> Iterator[SiteFacts]:
     alone: dict[tuple[str, int], RecordedRun] = {}
@@ -70,32 +70,32 @@ def _cases(
         yield gather(question, run or alone[near], given, request.model)
 
 
-def _of_change(change: NamedChange, spellings: Spellings, cases: list[SiteFacts], attribution: bool) -> Explanation:
+def _of_change(change: NamedChange, spellings: Spellings, sites: list[SiteFacts], attribution: bool) -> Explanation:
     """Every allele gets its outcome. The best supported one is gone into, and any other that has a record."""
-    ranked = sorted(zip(cases, spellings.alleles.items(), strict=True), key=lambda pair: _rank(pair[0]), reverse=True)
-    cases = [case for case, _ in ranked]
-    detailed = [case for case in cases if case is cases[0] or any(finding.record for finding in case.chosen)]
-    rows = [{"Outcome": sentence(case), "Known from": "; ".join(sources)} for case, (_, sources) in ranked]
-    several = f"{len(cases)} alleles give {change}. Each was looked at; the answer is that of the best supported."
-    called = _rank(cases[0])[0]
+    ranked = sorted(zip(sites, spellings.alleles.items(), strict=True), key=lambda pair: _rank(pair[0]), reverse=True)
+    sites = [site for site, _ in ranked]
+    detailed = [site for site in sites if site is sites[0] or any(finding.record for finding in site.chosen)]
+    rows = [{"Outcome": sentence(site), "Known from": "; ".join(sources)} for site, (_, sources) in ranked]
+    several = f"{len(sites)} alleles give {change}. Each was looked at; the answer is that of the best supported."
+    called = _rank(sites[0])[0]
     unexplored = [] if called else spellings.notes
-    said = [*[several] * (len(cases) > 1), *unexplored, *(note for case in detailed for note in notes(case))]
+    said = [*[several] * (len(sites) > 1), *unexplored, *(note for site in detailed for note in notes(site))]
     parts = [Section(f"Alleles that give {change}", rows=rows)]
-    parts += [section for case in detailed for section in _sections(case, attribution)]
+    parts += [section for site in detailed for section in _sections(site, attribution)]
     in_longer = any(
-        record.allele.holds(case.question.allele) and not record.filters
-        for case in cases
-        if case.question.allele
-        for record in case.nearby
+        record.allele.holds(site.question.allele) and not record.filters
+        for site in sites
+        if site.question.allele
+        for record in site.nearby
     )
     verdict = "was called" if called else "has no call" + " of its own" * in_longer
-    title = f"{cases[0].run.summary['sample']}, {change}"
-    return Explanation(title, f"{change} {verdict}. {answer(cases[0])}", list(dict.fromkeys(said)), parts)
+    title = f"{sites[0].run.summary['sample']}, {change}"
+    return Explanation(title, f"{change} {verdict}. {answer(sites[0])}", list(dict.fromkeys(said)), parts)
 
 
-def _rank(case: SiteFacts) -> tuple[int, ...]:
+def _rank(site: SiteFacts) -> tuple[int, ...]:
     """Of alleles that no read shows, the shortest is the likeliest to be meant."""
-    return (*case.chosen[0].rank, -len(case.chosen[0].allele.ref)) if case.chosen else (False,)
+    return (*site.chosen[0].rank, -len(site.chosen[0].allele.ref)) if site.chosen else (False,)
 
 
 def explain(request: Request, given: ScanSettings, outdir: Path) -> tuple[Explanation, Path]:
@@ -111,14 +111,14 @@ def explain(request: Request, given: ScanSettings, outdir: Path) -> tuple[Explan
     else:
         questions = [parse_question(request.position, request.ref, request.alt, reference)]
     with tempfile.TemporaryDirectory(prefix="somacall-") as scratch:
-        case, *more = _cases(questions, run, request, given, Path(scratch))
-        sample = case.run.summary["sample"]
+        site, *more = _sites(questions, run, request, given, Path(scratch))
+        sample = site.run.summary["sample"]
         if change:
-            explanation = _of_change(change, spellings, [case, *more], request.attribution)
+            explanation = _of_change(change, spellings, [site, *more], request.attribution)
         else:
-            parts = list(_sections(case, request.attribution))
-            explanation = Explanation(f"{sample}, {case.question}", answer(case), list(notes(case)), parts)
-    subject = str(change or case.question).replace(" ", "_")[:60]
+            parts = list(_sections(site, request.attribution))
+            explanation = Explanation(f"{sample}, {site.question}", answer(site), list(notes(site)), parts)
+    subject = str(change or site.question).replace(" ", "_")[:60]
     stem = re.sub(r"[^\w .+@#=-]", "_", f"{sample}.{subject}.explain")
     with staged(outdir) as stage:
         (stage / f"{stem}.txt").write_text(explanation.text(), "utf-8")

@@ -15,7 +15,7 @@ from somacall.models.final import SCORES
 from somacall.presets import ASSAYS, PLATFORMS
 from somacall.report.explain import wording
 from somacall.report.explain.answer import outcome, support
-from somacall.report.explain.case import SCORE_FIELDS, AlleleFacts, SiteFacts
+from somacall.report.explain.facts import SCORE_FIELDS, AlleleFacts, SiteFacts
 from somacall.report.explain.page import Section
 from somacall.report.explain.reads import Sighting
 from somacall.report.reads.drawing import draw_reads, legend
@@ -28,9 +28,9 @@ _HAPLOTYPES = {1: "Haplotype 1", 2: "Haplotype 2", FOREIGN: "Neither", 0: "Unpha
 _FIELDS = {field.name: field for field in INFO}
 
 
-def alleles(case: SiteFacts) -> Section:
-    rows = [{"Allele": str(f.allele), "Outcome": outcome(case, f)} for f in case.findings[:_MOST_ALLELES]]
-    more = len(case.findings) - len(rows)
+def alleles(site: SiteFacts) -> Section:
+    rows = [{"Allele": str(f.allele), "Outcome": outcome(site, f)} for f in site.findings[:_MOST_ALLELES]]
+    more = len(site.findings) - len(rows)
     return Section(
         "Alleles at this position", [f"{more} rarer ones are not shown."] * bool(more), rows * (len(rows) > 1)
     )
@@ -54,19 +54,19 @@ def molecules(sighting: Sighting, title: str) -> Section:
     return Section(title, [text], rows, draw_reads(sighting.stacks, title) + legend())
 
 
-def left_out(case: SiteFacts) -> Section:
+def left_out(site: SiteFacts) -> Section:
     rows = [
         {"Sample": role, "Reason": fate.replace("_", " "), "Reads": bases.total()}
         | {"Their base": ", ".join(f"{base} {count:,}" for base, count in bases.most_common())}
-        for role, fates in case.left_out.items()
+        for role, fates in site.left_out.items()
         for fate, bases in fates.items()
     ]
-    rule = f"The reference has {case.question.base}. A read needs mapping quality {case.run.settings['min_mapq']}."
-    return Section(f"Reads left out at {case.question}", [rule if rows else "None."], rows)
+    rule = f"The reference has {site.question.base}. A read needs mapping quality {site.run.settings['min_mapq']}."
+    return Section(f"Reads left out at {site.question}", [rule if rows else "None."], rows)
 
 
-def scores(case: SiteFacts, finding: AlleleFacts) -> Section:
-    rule, (alt, depth), text = case.run.settings, finding.counts, []
+def scores(site: SiteFacts, finding: AlleleFacts) -> Section:
+    rule, (alt, depth), text = site.run.settings, finding.counts, []
     record, driver = finding.record, finding.record and "HOTSPOT" in finding.record.info
     share = "Their share, for which a driver has no floor" if driver else "Their share; these three make a candidate"
 
@@ -88,7 +88,7 @@ def scores(case: SiteFacts, finding: AlleleFacts) -> Section:
         meanings = {name: _FIELDS[key].meaning for name, key in SCORE_FIELDS.items()}
         meanings["screen"] = "The probability of being real that decides if the networks run"
         meanings["pileup"] = "The affirmative and negational networks, joined by Bayes"
-        floor = {"screen": case.bundle.card["floors"][finding.allele.kind]} if case.has_own_model else {}
+        floor = {"screen": site.bundle.card["floors"][finding.allele.kind]} if site.has_own_model else {}
         stored = {name: finding.score(name) for name in SCORES}
         rows += [
             row(wording.SCORES[name], value, floor.get(name), meanings[name])
@@ -106,10 +106,10 @@ def scores(case: SiteFacts, finding: AlleleFacts) -> Section:
     return Section(f"Scores of {finding.allele}", text, rows)
 
 
-def _checks(case: SiteFacts, finding: AlleleFacts, record: Record, rule: Filter) -> list[Check]:
+def _checks(site: SiteFacts, finding: AlleleFacts, record: Record, rule: Filter) -> list[Check]:
     if rule.name == "LowQual":
-        return [Check("QUAL", np.float64(record.qual), "under", case.run.settings["min_qual"])]
-    platform = PLATFORM_LIMITS[case.run.settings["platform"]]
+        return [Check("QUAL", np.float64(record.qual), "under", site.run.settings["min_qual"])]
+    platform = PLATFORM_LIMITS[site.run.settings["platform"]]
     return rule.checks(finding.table, platform) if rule.checks and len(finding.table) else []
 
 
@@ -118,28 +118,28 @@ def _condition(check: Check) -> dict[str, Any]:
     return {"Condition": condition, "Value": np.ravel(check.values)[0], "Holds": check.holds().all()}
 
 
-def filters(case: SiteFacts, finding: AlleleFacts, record: Record) -> Section:
-    platform, assay = PLATFORMS[case.run.settings["platform"]], ASSAYS[case.run.settings["assay"]]
+def filters(site: SiteFacts, finding: AlleleFacts, record: Record) -> Section:
+    platform, assay = PLATFORMS[site.run.settings["platform"]], ASSAYS[site.run.settings["assay"]]
     lifted, rows = record.info.get("RESCUED", "").split(","), []
     for rule in FILTERS:
         applies = rule.applies(platform, assay) and (finding.candidate or rule.name in record.filters)
         result = "FAILS" if rule.name in record.filters else "lifted" if rule.name in lifted else "passes"
-        conditions = [_condition(check) for check in _checks(case, finding, record, rule)] if applies else []
+        conditions = [_condition(check) for check in _checks(site, finding, record, rule)] if applies else []
         head = {"Filter": rule.name, "Result": result if applies else "not applied"}
         rows += [head | dict(*conditions[:1]) | {"Meaning": rule.meaning}, *conditions[1:]]
     text = ["A filter fails if all of its conditions hold."]
     text += [f"{name}: {'; '.join(reasons)}." for name, reasons in record.reasons.items()]
     if "VariantCluster" in record.filters:
-        near = [r.allele for r in case.nearby if "VariantCluster" in r.filters and r is not record]
+        near = [r.allele for r in site.nearby if "VariantCluster" in r.filters and r is not record]
         near = [other for other in near if abs(other.pos - record.allele.pos) < CLUSTER_SPAN]
         text.append(f"It is clustered with {', '.join(map(str, near))}.")
     return Section(f"Filters of {finding.allele}", text, rows)
 
 
-def _expected(case: SiteFacts, record: Record) -> Iterator[tuple[str, Any, str]]:
-    purity, allele = case.run.summary["purity"], record.allele
-    yield "Purity", purity or "unknown", case.run.summary["purity_note"] or "Share of tumor cells in the sample"
-    segments = case.run.rows_at("segments.tsv", allele.chrom, allele.pos, first=1)
+def _expected(site: SiteFacts, record: Record) -> Iterator[tuple[str, Any, str]]:
+    purity, allele = site.run.summary["purity"], record.allele
+    yield "Purity", purity or "unknown", site.run.summary["purity_note"] or "Share of tumor cells in the sample"
+    segments = site.run.rows_at("segments.tsv", allele.chrom, allele.pos, first=1)
     for segment in segments.dropna(subset=["major", "minor"]).itertuples() if purity and len(segments) else ():
         total = max(float(amount(purity, segment.major + segment.minor)), 1e-9)
         germline = " or ".join(
@@ -158,7 +158,7 @@ def _expected(case: SiteFacts, record: Record) -> Iterator[tuple[str, Any, str]]
         )
 
 
-def origin(case: SiteFacts, finding: AlleleFacts, record: Record) -> Section:
+def origin(site: SiteFacts, finding: AlleleFacts, record: Record) -> Section:
     rows: list[tuple[str, Any, str]] = [
         (role.capitalize(), support(*counts), f"The allele in the {role}")
         for role, counts in zip(("tumor", "normal"), record.counts, strict=False)
@@ -168,12 +168,12 @@ def origin(case: SiteFacts, finding: AlleleFacts, record: Record) -> Section:
         for name, words in wording.FIELDS.items()
         if name in record.info
     ]
-    files = case.run.summary["files"]
+    files = site.run.summary["files"]
     if lists := [name for name in (files.get("germline_resource"), *files["pon"], *files["pon_positions"]) if name]:
         listed = "GERMLINE_RESOURCE" in record.info or "PON" in record.info
         rows.append(("Listed", listed, f"In {', '.join(lists)}"))
     text = ["The posterior is worked out only for alleles that pass as real."] * ("PSOM" not in record.info)
-    named = [dict(zip(("Evidence", "Value", "Meaning"), row, strict=True)) for row in (*rows, *_expected(case, record))]
+    named = [dict(zip(("Evidence", "Value", "Meaning"), row, strict=True)) for row in (*rows, *_expected(site, record))]
     return Section(f"Germline or somatic: {finding.allele}", text, named)
 
 
@@ -182,9 +182,9 @@ def features(finding: AlleleFacts) -> Section:
     return Section(f"Everything measured of {finding.allele}", rows=rows, folded=True)
 
 
-def power(case: SiteFacts) -> Section:
-    question, rows = case.question, []
-    hotspots = case.run.output.table("hotspots.tsv")
+def power(site: SiteFacts) -> Section:
+    question, rows = site.question, []
+    hotspots = site.run.output.table("hotspots.tsv")
     here = (
         hotspots[(hotspots["chrom"] == question.chrom) & (hotspots["pos"] == question.pos + 1)]
         if len(hotspots)
@@ -192,7 +192,7 @@ def power(case: SiteFacts) -> Section:
     )
     for row in here.itertuples():
         rows.append((f"hotspot {row.name} ({row.status.replace('_', ' ')})", row.depth, row.power, row.detection_limit))
-    for row in case.run.rows_at("targets.tsv", question.chrom, question.pos, first=0).itertuples():
+    for row in site.run.rows_at("targets.tsv", question.chrom, question.pos, first=0).itertuples():
         rows.append(
             (f"SNVs in the target {row.chrom}:{row.start + 1}-{row.end}", row.depth, row.snv_power, row.detection_limit)
         )

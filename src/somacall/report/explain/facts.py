@@ -1,4 +1,4 @@
-"""Everything that is known of a position: the run's word, joined to what the reads show now."""
+"""Everything that is known of a position: what the run recorded, and what the reads show now."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -24,7 +24,7 @@ _FROM_RUN = ("platform", "assay", "min_depth", "min_alt", "min_fraction", "min_m
 
 @dataclass(frozen=True)
 class AlleleFacts:
-    """One allele."""
+    """What the run and the reopened reads say of one allele."""
 
     allele: Allele
     sighting: reads.Sighting | None  # None if no read comes near, or it is too long to count
