@@ -61,7 +61,7 @@ workflow CASES {
     }
     names = [
         'fasta', 'intervals', 'region', 'germline_resource', 'pon', 'pon_positions', 'no_germline_resource',
-        'hotspots', 'genotype', 'model', 'primers', 'annotation', 'transcripts',
+        'hotspots', 'genotype', 'model', 'primers', 'annotation', 'transcripts', 'context_model', 'track',
     ]
     CHECK(
         found,

@@ -136,3 +136,12 @@ def test_wrong_annotation_stops_the_run_and_a_large_resource_should_have_an_inde
     findings = check(lab, "a,t.bam,\n", germline_resource=(lab / "good.vcf",), annotation=lab / "ref.fa")
     assert not findings["runnable"] and findings["mistakes"][0].startswith(f"{lab}/ref.fa: ")
     assert "good.vcf has no index" in findings["warnings"][0]
+
+
+def test_a_wrong_context_model_is_found_before_any_scan(lab, somacall):
+    (lab / "sheet.csv").write_text("sample,bam_tumor,bam_normal\na,t.bam,n.bam\n")
+    (lab / "model").mkdir()
+    given = ["--fasta", lab / "ref.fa", "--context-model", lab / "model", "--outdir", lab]
+    somacall("check", lab / "sheet.csv", *given, fails=True)
+    findings = json.loads((lab / "check.json").read_text())
+    assert not findings["runnable"] and findings["mistakes"][0].startswith(f"{lab}/model")

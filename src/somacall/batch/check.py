@@ -5,7 +5,7 @@ sets that sample aside.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -47,6 +47,7 @@ class CheckSettings:
     model: Path | None = None
     annotation: Path | None = None
     transcripts: Path | None = None
+    load_context_model: Callable[[Reference], object] | None = None  # from `blindspots`, which `batch` may not import
     platform: str | None = None
     training: bool = False
     forest: bool = False  # the training is of a forest alone
@@ -89,6 +90,9 @@ def _check_shared(settings: CheckSettings, reference: Reference, mistakes: Probl
     with noted(mistakes, 0):
         if settings.model:
             load_bundle(settings.model, None)
+    with noted(mistakes, 0):
+        if settings.load_context_model:
+            settings.load_context_model(reference)
     with noted(mistakes, 0):
         if settings.annotation:
             Genes.load(settings.annotation, reference, settings.transcripts)

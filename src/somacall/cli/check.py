@@ -1,6 +1,7 @@
 """`somacall check`."""
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -24,6 +25,8 @@ from somacall.errors import SomacallError
 @click.option("--hotspots", type=options.FILE, help="Known drivers.")
 @click.option("--genotype", type=options.FILE, help="VCF of sites to report.")
 @click.option("--model", type=options.FOLDER, help="Model bundle.")
+@click.option("--context-model", type=options.FOLDER, help="From `blindspots fit`.")
+@click.option("--track", multiple=True, metavar="NAME=FILE", callback=options.named_files, help="Of that model.")
 @click.option("--annotation", type=options.FILE, help=options.ANNOTATION_HELP)
 @options.transcripts
 @click.option("--platform", type=options.PLATFORM, help="For rows that name none.")
@@ -37,6 +40,8 @@ from somacall.errors import SomacallError
 def command(
     sheet: Path | None,
     named: Path | None,
+    context_model: Path | None,
+    track: dict[str, Path],
     outdir: Path | None,
     bases: tuple[str, ...],
     list_addresses: bool,
@@ -58,6 +63,10 @@ def command(
 
     from somacall.batch.check import CheckSettings, check_run
 
+    if context_model:
+        from somacall.blindspots.probes import ContextRecall
+
+        settings["load_context_model"] = partial(ContextRecall.load, context_model, tracks=track)
     findings = check_run(path.name, samples, CheckSettings(**settings), locator)
     if outdir:
         with outputs.staged(outdir) as stage:
