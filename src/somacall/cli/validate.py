@@ -24,7 +24,7 @@ _LEFT_OUT = ("tumor", "tumor_index", "genotype", "genotype_only", "annotation", 
 @click.option("--sites", type=_COUNT, default=Series.sites, help="Spike-ins of each type, at each VAF.")
 @click.option(
     "--mutations-per-mb", type=click.FloatRange(0, 1000, min_open=True), default=Series.mutations_per_mb,
-    help="In one spiked sample. More is quicker, but flatters the caller.",
+    help="In one spiked sample. More is quicker, but can flatter the caller.",
 )  # fmt: skip
 @click.option("--seeds", type=_COUNT, default=Series.seeds, help="Spiked samples at each VAF, or more for --sites.")
 @options.seed
