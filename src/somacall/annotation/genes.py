@@ -76,7 +76,7 @@ def _choose(table: pd.DataFrame, listed: Path | None) -> pd.DataFrame:
     accession = _accessions(table["transcript"])
     order = {name: at for at, name in enumerate(_listed(listed, accession))} if listed else {}
     with open_text(MANE_SELECT) as file:
-        mane = accession.isin(file.read().splitlines())
+        mane = accession.astype(object).isin(file.read().splitlines())  # far quicker than on Arrow strings
     table = table.assign(
         accession=accession,
         listed_at=accession.map(order).astype(float),
