@@ -1,9 +1,7 @@
-"""What the case page costs, and whether its pictures count what the calls did: `python -m benchmarks.case_page`."""
+"""Whether the case page's pictures count what the calls did: `python -m benchmarks.pictures`."""
 
-import time
 from pathlib import Path
 
-from benchmarks import timing
 from benchmarks.harness import once, row, run, sections
 from somacall.formats.reference import Reference
 from somacall.report.case.page import write_case_page
@@ -17,14 +15,12 @@ HARD = {"indel_share": 0.5, "doublet_share": 0.1, "duplication_share": 0.1, "mut
 SAMPLES = {
     "Illumina pair, 300 kb": {"length": 300_000, "normal_depth": 30, **HARD},
     "Nanopore tumor, 300 kb": {"length": 300_000, "platform": "ont", **HARD},
-    "Illumina pair, 5,000 calls": {"length": 1_500_000, "normal_depth": 25, "mutations_per_mb": 4200},
-    "10 amplicons at 100,000x": {"assay": "amplicon", "targets": 10, "depth": 100_000, "mutations_per_mb": 4000},
 }
 CHECKED = 100
 
 
 def simulated(scratch: Path) -> None:
-    row("Sample", "Page, CPU s", "Share of the call", "Pictures", "Same count as the call")
+    row("Sample", "Same count as the call")
     for number, (name, options) in enumerate(SAMPLES.items()):
         folder = once(
             scratch / f"page{number}", lambda outdir, own=options: run("simulate", seed=7, outdir=outdir, **own)
@@ -32,18 +28,12 @@ def simulated(scratch: Path) -> None:
         reads = {"tumor": folder / "tumor.bam", "fasta": folder / "reference.fa"}
         reads["normal"] = folder / "normal.bam" if "normal_depth" in options else None
         lists = {"germline_resource": folder / "resource.vcf.gz", "intervals": folder / "regions.bed"}
-        whole = timing.somacall(
-            "call", **reads, **lists, assay=options.get("assay"), sample="s", threads=1, outdir=folder
-        )
+        run("call", **reads, **lists, sample="s", threads=1, outdir=folder)
         plan = open_scanned_reads(Evidence([folder / "s.evidence"]), Reference(reads["fasta"]), ScanSettings(**reads))
-        result = write_case_page(folder, "s", plan)  # loads the kernels, as the scan has in a call
-        started = time.process_time()
-        write_case_page(folder, "s", plan)
-        seconds = time.process_time() - started
+        result = write_case_page(folder, "s", plan)
         calls = {allele_of(call): call.alt_count for call in result.variants.head(CHECKED).itertuples()}
         same = sum(draw_pictures(result, plan, [allele])[allele].alt_count == count for allele, count in calls.items())
-        pictures = (folder / "s.case.html").read_text().count("<figure>")
-        row(name, f"{seconds:.2f}", f"{seconds / whole.cpu:.0%}", pictures, f"{same} of {len(calls)}")
+        row(name, f"{same} of {len(calls)}")
 
 
 if __name__ == "__main__":
