@@ -23,7 +23,8 @@ def obstruct(outdir) {{
 workflow {{
     file('killed').eachFile {{ outdir -> settleAll(outdir.resolve('samples')) }}
     file('published').eachFile {{ outdir ->
-        def folders = [("${{-> obstruct(outdir)}}"): outdir.resolve('new')]
+        def prefix = new Expando(plus: {{ name -> obstruct(outdir) + name }})
+        def folders = [(prefix): outdir.resolve('new')]
         def reason = tryToPublish(folders, outdir.resolve('samples/s'))
         if (reason) {{
             outdir.resolve('error').text = reason
