@@ -61,7 +61,7 @@ def raw_umis(folder: Path) -> None:
         read.set_tag("RX", "".join("ACGT"[code >> shift & 3] for shift in range(0, 20, 2)))
         read.is_duplicate = False
 
-    simulated(folder, assay="panel", targets=200, depth=5000, duplicates=0.8, compression=0)
+    simulated(folder, assay="panel", targets=200, depth=1000, duplicates=0.8, compression=0)
     _edit_reads(folder / "tumor.bam", tag)
 
 
@@ -99,7 +99,7 @@ def centromere(folder: Path) -> None:
 
 
 _panel = partial(simulated, assay="panel", targets=500)
-_amplicons = partial(simulated, assay="amplicon", depth=100_000)
+_amplicons = partial(simulated, assay="amplicon", depth=100_000, mutations_per_mb=3000, indel_share=0.4)
 HARD_INPUTS = {
     "panel500": HardInput("Panel of 500 targets at 500x", partial(_panel, depth=500), "panel"),
     "panel5000": HardInput("Panel of 500 targets at 5,000x", partial(_panel, depth=5000), "panel"),
@@ -108,7 +108,7 @@ HARD_INPUTS = {
         partial(_panel, depth=1000, formalin=0.01, oxidation=0.005),
         "panel",
     ),
-    "umis": HardInput("Raw UMI reads, 200 targets at 5,000x", raw_umis, "panel"),
+    "umis": HardInput("Raw UMI reads, 200 targets at 1,000 molecules", raw_umis, "panel"),
     "amplicons": HardInput("20 Illumina amplicons at 100,000x", partial(_amplicons, targets=20), "amplicon"),
     "ont-amplicons": HardInput(
         "4 Nanopore amplicons at 100,000x", partial(_amplicons, targets=4, platform="ont"), "amplicon"

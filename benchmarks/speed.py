@@ -50,7 +50,7 @@ def real_sample(work: Path, platform: str, copies: int) -> Path:
     return once(work / f"real-{platform}{copies}", make)
 
 
-def mosaic_sample(work: Path, platform: str, copies: int) -> Path:
+def mosaic_sample(work: Path, platform: str, copies: int, paired: bool = True) -> Path:
     """Every whole-genome library of the platform but Nanopore R9, which no model is for."""
     libraries = [one for one in read_libraries(DATA) if one.platform == platform and one.assay == "wgs" and not one.r9]
     sources = [Source(library.reads, library.fasta, library.regions) for library in libraries]
@@ -61,7 +61,7 @@ def mosaic_sample(work: Path, platform: str, copies: int) -> Path:
         reference = Reference(tile / "reference.fa")
         tiling = Tiling(reference, CONTIG, 0, reference.lengths[CONTIG], copies)
         tiling.fasta(folder / "reference.fa")
-        for name in ("tumor.bam", "normal.bam"):
+        for name in ("tumor.bam", "normal.bam")[: 1 + paired]:
             tiling.reads(tile / name, folder / name)
         tiling.resource(pd.read_parquet(tile / "germline.parquet"), folder / "resource.vcf.gz")
 
