@@ -1,4 +1,4 @@
-"""Inputs that nothing was tuned on, and a whole genome's tables. The genome takes 14 GB of disk."""
+"""Inputs that nothing was tuned on, and a whole genome's tables. The genome takes 12 GB of disk."""
 
 from pathlib import Path
 
@@ -37,7 +37,7 @@ def make_genome(folder: Path) -> None:
         folder / "exome",
     )
     run("simulate", **WHERE, platform="ont", normal_depth=30, heterozygous_per_mb=2000, compression=0, outdir=ont)
-    run("simulate", **WHERE, assay="exome", targets=200, depth=100, compression=0, outdir=exome)
+    run("simulate", **WHERE, assay="exome", targets=100, depth=100, compression=0, outdir=exome)
     tiling.fasta(folder / "reference.fa")
     tiling.targets(read_bed(exome / "regions.bed"), folder / "regions.bed")
     tiling.reads(exome / "tumor.bam", folder / "tumor.bam")
@@ -55,7 +55,7 @@ def on_two_threads(one: Cost, two: Cost) -> tuple[str, str]:
 def exome(work: Path) -> None:
     folder = once(work / "genome", make_genome)
     options = {"assay": "exome", "intervals": folder / "regions.bed"}
-    one = timed("Exome of 200,000 targets at 100x", folder, **options)
+    one = timed("Exome of 100,000 targets at 100x", folder, **options)
     row("Two threads", *on_two_threads(one, call(folder, "tumor.bam", **options, threads=2, repeats=1)))
 
 

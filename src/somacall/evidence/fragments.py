@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from somacall.evidence import events as ev
 from somacall.evidence.chimeras import clip_beside, folds_back
 from somacall.evidence.loci import Loci, counted_at
-from somacall.evidence.pile import OVERHANG, Pile, depth_at, spans
+from somacall.evidence.pile import OVERHANG, Pile, by_position, depth_at, fragments_of, spans
 from somacall.formats.records import DELETE, ON_READ, ON_REFERENCE, REVERSE, SKIP, mix, operation_at
 from somacall.kernels import inline, kernel
 
@@ -105,11 +105,11 @@ def _assign(pile: Pile, table: NDArray[np.void], seen: Observations) -> None:
         pile.buffer,
         seen.rows,
     )
-    place_of = np.full(len(reads), -1, np.int64)
+    place_of, fragments = np.full(len(reads), -1, np.int32), fragments_of(reads)
     for number, locus in enumerate(table):
         first, substitution = seen.first[number], ev.is_substitution(locus)
         for place in range(first, seen.last[number]):
-            place_of[reads[rows[place]["read"]]["fragment"]] = place
+            place_of[fragments[rows[place]["read"]]] = place
         for slot in range(starts[locus["pos"]], starts[locus["pos"] + 1]):
             event = events[order[slot]]
             if event["kind"] > ev.UNKNOWN or event["state"] in (ev.ECHO, ev.UNANCHORED):
@@ -118,7 +118,7 @@ def _assign(pile: Pile, table: NDArray[np.void], seen: Observations) -> None:
                 continue
             read = reads[event["read"]]
             same = event["change"] == locus["change"] and event["kind"] != ev.UNKNOWN
-            place = place_of[read["fragment"]]
+            place = place_of[fragments[event["read"]]]
             if place < first:
                 if not (same and (event["rebuilt"] or (ev.is_long(event) and not substitution))):
                     continue
@@ -135,30 +135,35 @@ def _assign(pile: Pile, table: NDArray[np.void], seen: Observations) -> None:
 
 
 @kernel
-def _inside_whole_alleles(pile: Pile, table: NDArray[np.void], seen: Observations) -> None:
+def _whole_alleles(events: NDArray[np.void]) -> NDArray[np.int32]:
+    """The rebuilt events that change or remove reference bases."""
+    found, count = np.empty(len(events), np.int32), 0
+    for index, event in enumerate(events):
+        if event["rebuilt"] and event["removed"] and ev.supports(event):
+            found[count], count = index, count + 1
+    return found[:count]
+
+
+@kernel
+def _inside_whole_alleles(pile: Pile, table: NDArray[np.void], seen: Observations, whole: NDArray[np.int32]) -> None:
     """A read does not show the reference at a base that a whole allele of its own changes."""
-    number = 0
-    for index in pile.order:
-        event = pile.events[index]
-        if not (event["rebuilt"] and event["removed"] and ev.supports(event)):
-            continue
-        while number < len(table) and table[number]["pos"] < event["pos"]:
-            number += 1
-        for inner in range(number, len(table)):
-            pos = table[inner]["pos"]
-            if pos >= event["pos"] + event["removed"]:
+    reads, events, pool, reference, rows = pile.reads, pile.events, pile.pool, pile.reference, seen.rows
+    changed_at, first = np.full(len(reads), -1, np.int32), 0
+    for number, locus in enumerate(table):
+        pos, any_changed = locus["pos"], False
+        while first < len(whole) and events[whole[first]]["pos"] + events[whole[first]]["removed"] <= pos:
+            first += 1
+        for slot in range(first, len(whole)):
+            event = events[whole[slot]]
+            if event["pos"] > pos:
                 break
-            if (
-                ev.is_substitution(event)
-                and ev.altered_base(event, pile.pool, pile.reference, pos) == pile.reference[pos]
+            if pos < event["pos"] + event["removed"] and not (
+                ev.is_substitution(event) and ev.altered_base(event, pool, reference, pos) == reference[pos]
             ):
-                continue
-            for row in seen.rows[seen.first[inner] : seen.last[inner]]:
-                if (
-                    row["allele"] == REF
-                    and pile.reads[row["read"]]["fragment"] == pile.reads[event["read"]]["fragment"]
-                ):
-                    row["allele"] = OTHER
+                changed_at[reads[event["read"]]["fragment"]], any_changed = number, True
+        for place in range(seen.first[number], seen.last[number] if any_changed else 0):
+            if rows[place]["allele"] == REF and changed_at[reads[rows[place]["read"]]["fragment"]] == number:
+                rows[place]["allele"] = OTHER
 
 
 @kernel
@@ -200,7 +205,7 @@ def observe(pile: Pile, loci: Loci) -> Observations:
     seen = Observations(np.empty(room.sum(), OBSERVATION), ends - room, ends - room)
     _cover(pile, loci.table, seen, ends)
     _assign(pile, loci.table, seen)
-    _inside_whole_alleles(pile, loci.table, seen)
+    _inside_whole_alleles(pile, loci.table, seen, by_position(pile, _whole_alleles(pile.events)))
     _dispute_false_ends(pile, loci.table, seen)
     return seen
 

@@ -70,7 +70,9 @@ def _suggest(pile: Pile, rule: CandidateRule, first: int, last: int, only_snvs: 
         crowded[places] = pos
         places += starts[pos + np.uint64(1)] - starts[pos] >= rule.min_alt
     for pos in crowded[:places]:
-        distinct = 0
+        distinct, shallower = 0, min(depth_at(coverage, pos), depth_at(coverage, pos - 1))
+        if starts[pos + 1] - starts[pos] < rule.min_fraction * shallower - 1e-9:
+            continue
         for place in range(starts[pos], starts[pos + 1]):
             event = events[order[place]]
             if supports(event) and (is_snv(event) or not only_snvs):

@@ -7,22 +7,28 @@ from somacall.evidence import events as ev
 from somacall.evidence.clusters import left_out
 from somacall.evidence.fragments import ALT, REF, Observations
 from somacall.evidence.loci import Loci
-from somacall.evidence.pile import LOW_MQ_DEPTH, Pile, depth_at
+from somacall.evidence.pile import LOW_MQ_DEPTH, Pile, by_position, depth_at, fragments_of
 from somacall.formats.memory import word_at
 from somacall.kernels import inline, kernel
 
 _SAMPLED_READS, _LINKED_REACH = 4, 400
 _LONG_GAP = 8
 _MINOR_REACH, _MINOR_QUALITY = 100, 20
+_REMEMBERED = 256
 _SHORTEST_PERIOD, _LONGEST_PERIOD, _COPY_FLANK = 7, 300, 16
 
 
 @inline
-def _exclusive(pile: Pile, locus: np.void, rows: NDArray[np.void], marks: NDArray[np.int32], mark: int) -> float:
+def _exclusive(
+    pile: Pile, locus: np.void, rows: NDArray[np.void], fragments: NDArray[np.int32], marks: NDArray[np.int32],
+    mark: int,
+) -> float:  # fmt: skip
     """`marks` has `mark` plus the allele for each fragment of the locus."""
     reads, events, sampled, found = pile.reads, pile.events, 0, 0
     for row in rows:
-        if row["allele"] != ALT or sampled == _SAMPLED_READS:
+        if sampled == _SAMPLED_READS:
+            break
+        if row["allele"] != ALT:
             continue
         read, sampled = reads[row["read"]], sampled + 1
         for step in (1, -1):
@@ -37,25 +43,32 @@ def _exclusive(pile: Pile, locus: np.void, rows: NDArray[np.void], marks: NDArra
                 for place in range(pile.starts[event["pos"]], pile.starts[event["pos"] + 1]):
                     other = events[pile.order[place]]
                     if other["change"] == event["change"] and ev.supports(other):
-                        ours += marks[reads[other["read"]]["fragment"]] == mark + ALT
-                        theirs += marks[reads[other["read"]]["fragment"]] == mark + REF
+                        shown = marks[fragments[other["read"]]] - mark
+                        ours, theirs = ours + (shown == ALT), theirs + (shown == REF)
                 found += ours >= 2 and 8 * theirs <= ours
     return found / max(sampled, 1)
 
 
 @inline
-def _minor_alleles(pile: Pile, locus: np.void) -> int:
-    found = 0
+def _has_minor_allele(pile: Pile, pos: int, locus: np.void) -> bool:
+    good = 0
+    for place in range(pile.starts[pos], pile.starts[pos + 1]):
+        event = pile.events[pile.order[place]]
+        if event["kind"] == ev.SNV and ev.supports(event) and not left_out(event, locus):
+            good += pile.buffer[pile.reads[event["read"]]["qualities"] + event["query"]] >= _MINOR_QUALITY
+    depth = depth_at(pile.coverage, pos)
+    return max(3, 0.04 * depth) <= good <= 0.3 * depth
+
+
+@inline
+def _minor_alleles(pile: Pile, locus: np.void, known: NDArray[np.int32]) -> int:
+    """`known` keeps the last positions' answers, each with its position, for loci in and outside a cluster."""
+    found, kind = 0, int(locus["in_cluster"])
     for pos in range(locus["pos"] - _MINOR_REACH, locus["pos"] + _MINOR_REACH + 1):
-        if pile.starts[pos + 1] - pile.starts[pos] < 3 or pos == locus["pos"]:
-            continue
-        good = 0
-        for place in range(pile.starts[pos], pile.starts[pos + 1]):
-            event = pile.events[pile.order[place]]
-            if event["kind"] == ev.SNV and ev.supports(event) and not left_out(event, locus):
-                good += pile.buffer[pile.reads[event["read"]]["qualities"] + event["query"]] >= _MINOR_QUALITY
-        depth = depth_at(pile.coverage, pos)
-        found += max(3, 0.04 * depth) <= good <= 0.3 * depth
+        if pile.starts[pos + 1] - pile.starts[pos] >= 3 and pos != locus["pos"]:
+            if known[pos % _REMEMBERED, kind] >> 1 != pos:
+                known[pos % _REMEMBERED, kind] = 2 * pos + _has_minor_allele(pile, pos, locus)
+            found += known[pos % _REMEMBERED, kind] & 1
     return found
 
 
@@ -80,20 +93,19 @@ def _copies(reference: NDArray[np.uint8], pool: NDArray[np.uint8], locus: np.voi
 
 
 @kernel
-def _long_gaps(pile: Pile) -> NDArray[np.int32]:
-    """The long indels and clips, by position."""
-    found, count = np.empty(len(pile.events), np.int32), 0
-    for index in pile.order:
-        event = pile.events[index]
-        if event["kind"] in (ev.INDEL, ev.CLIP) and max(event["removed"], event["added"]) >= _LONG_GAP:
+def _long_gaps(events: NDArray[np.void]) -> NDArray[np.int32]:
+    """The long indels and clips."""
+    found, count = np.empty(len(events), np.int32), 0
+    for index, event in enumerate(events):
+        if max(event["removed"], event["added"]) >= _LONG_GAP and event["kind"] in (ev.INDEL, ev.CLIP):
             found[count], count = index, count + 1
     return found[:count]
 
 
 @kernel
-def describe_misplacement(pile: Pile, loci: Loci, seen: Observations, features: NDArray[np.void]) -> None:
+def _describe(pile: Pile, loci: Loci, seen: Observations, gaps: NDArray[np.int32], features: NDArray[np.void]) -> None:
     marks, gapped = np.full(len(pile.reads), -1, np.int32), np.full(len(pile.reads), -1, np.int32)
-    gaps, first_gap, tallies = _long_gaps(pile), 0, np.zeros((4, 2))
+    first_gap, fragments, known = 0, fragments_of(pile.reads), np.zeros((_REMEMBERED, 2), np.int32)
     for number, locus in enumerate(loci.table):
         out, rows, pos = features[number], seen.rows[seen.first[number] : seen.last[number]], locus["pos"]
         # A tandem repeat's other length, or a paralog's end, is aligned in many ways, and each leaves false alleles.
@@ -105,21 +117,26 @@ def describe_misplacement(pile: Pile, loci: Loci, seen: Observations, features: 
                 break
             if gap["pos"] != pos or gap["change"] != locus["change"]:
                 gapped[gap["read"]] = number
-        farthest = tallies[:] = 0
+        farthest = alts = refs = alts_gapped = refs_gapped = 0
         for row in rows:
-            read = pile.reads[row["read"]]
-            marks[read["fragment"]] = 4 * number + row["allele"]
-            tallies[row["allele"], int(gapped[row["read"]] == number)] += 1
-            if row["allele"] == ALT:
+            marks[fragments[row["read"]]] = 4 * number + row["allele"]
+            if row["allele"] == REF:
+                refs, refs_gapped = refs + 1, refs_gapped + (gapped[row["read"]] == number)
+            elif row["allele"] == ALT:
+                alts, alts_gapped = alts + 1, alts_gapped + (gapped[row["read"]] == number)
+                read = pile.reads[row["read"]]
                 after = read["length"] - row["query"] if ev.is_long(locus) else read["hi"] - pos - locus["tract"]
                 farthest = max(farthest, min(row["query"] if ev.is_long(locus) else pos - read["lo"], after, 40))
         out["farthest"] = farthest
-        out["alt_gapped"] = tallies[ALT, 1] / max(tallies[ALT, 0] + tallies[ALT, 1], 1)
-        out["ref_gapped"] = tallies[REF, 1] / max(tallies[REF, 0] + tallies[REF, 1], 1)
-        out["exclusive"] = _exclusive(pile, locus, rows, marks, 4 * number)
-        out["minor_alleles"] = _minor_alleles(pile, locus)
+        out["alt_gapped"], out["ref_gapped"] = alts_gapped / max(alts, 1), refs_gapped / max(refs, 1)
+        out["exclusive"] = _exclusive(pile, locus, rows, fragments, marks, 4 * number)
+        out["minor_alleles"] = _minor_alleles(pile, locus, known)
         out["copy_identity"], out["allele_in_copy"] = _copies(pile.reference, loci.pool, locus)
         ambiguous = placed = 0
         for near in range(pos - 300, pos + 301, 100):
             ambiguous, placed = ambiguous + pile.coverage[near, LOW_MQ_DEPTH], placed + depth_at(pile.coverage, near)
         out["low_mq_nearby"] = ambiguous / max(ambiguous + placed, 1)
+
+
+def describe_misplacement(pile: Pile, loci: Loci, seen: Observations, features: NDArray[np.void]) -> None:
+    _describe(pile, loci, seen, by_position(pile, _long_gaps(pile.events)), features)

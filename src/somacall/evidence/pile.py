@@ -47,6 +47,20 @@ def spans(read: np.void, pos: int, size: int, overhang: int) -> bool:
     return read["lo"] + overhang <= pos and pos + size + overhang <= read["hi"]
 
 
+def by_position(pile: Pile, found: NDArray[np.int32]) -> NDArray[np.int32]:
+    """A few events, as `order` has them. To look for them in that order would jump about in memory."""
+    return found[pile.events["pos"][found].argsort(kind="stable")]
+
+
+@kernel
+def fragments_of(reads: NDArray[np.void]) -> NDArray[np.int32]:
+    """That column by itself. At great depth it stays in the processor's cache, and the whole records do not."""
+    fragments = np.empty(len(reads), np.int32)
+    for number, read in enumerate(reads):
+        fragments[number] = read["fragment"]
+    return fragments
+
+
 @kernel
 def _place(reads: NDArray[np.void], stretches: NDArray[np.int64], offsets: NDArray[np.int64]) -> tuple[int, int]:
     """Put reads in local coordinates and link overlapping mates. Gives their bases, and the longest's."""

@@ -101,6 +101,17 @@ def base_at(buffer: NDArray[np.uint8], read: np.void, query: int) -> int:
 
 
 @inline
+def unpack(buffer: NDArray[np.uint8], read: np.void, query: int, codes: NDArray[np.uint8]) -> None:
+    """Fill `codes` with a read's bases from `query` on."""
+    odd = min(query & 1, len(codes))
+    packed, pairs = buffer[read["bases"] + (query + 1 >> 1) :], codes[odd:]
+    for at in range(len(pairs) >> 1):
+        pairs[2 * at], pairs[2 * at + 1] = packed[at] >> 4, packed[at] & 15
+    if len(codes):
+        codes[0], codes[-1] = base_at(buffer, read, query), base_at(buffer, read, query + len(codes) - 1)
+
+
+@inline
 def has_equals(buffer: NDArray[np.uint8], read: np.void) -> bool:
     """Whether any base is `=`, code 0. Taking 1 from each of 16 codes at once borrows only if one of them is 0."""
     borrowed = np.uint64(0)

@@ -197,7 +197,7 @@ class _LaneStream:
 def _enlarged(array: NDArray[Any]) -> NDArray[Any]:
     size = 2 * array.nbytes if array.nbytes < _LARGE else max(array.nbytes, MAX_BUFFER) + _LARGE
     larger = np.zeros(size // array.itemsize, array.dtype)  # untouched pages take no memory
-    larger[: len(array)] = array
+    larger.view(np.uint8)[: array.nbytes] = array.view(np.uint8)  # NumPy copies records field by field
     return larger
 
 

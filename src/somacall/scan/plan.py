@@ -14,7 +14,16 @@ from somacall.evidence.loci import CandidateRule
 from somacall.evidence.windows import grid_of, spans_to_read
 from somacall.formats.chemistry import Finding
 from somacall.formats.contigs import extra_contigs, match_names
-from somacall.formats.intervals import Intervals, Spans, cut_at, parse_region, read_bed, read_bed_rows, rows_within
+from somacall.formats.intervals import (
+    Intervals,
+    Spans,
+    cut_at,
+    parse_region,
+    read_bed,
+    read_bed_rows,
+    rows_by_contig,
+    rows_within,
+)
 from somacall.formats.records import ReadRules
 from somacall.formats.reference import Reference
 from somacall.formats.sites import SiteLists
@@ -62,7 +71,8 @@ class Plan:
 
     @cached_property
     def row_ends(self) -> dict[str, NDArray[np.int64]]:
-        return {str(contig): np.unique(rows[["start", "end"]]) for contig, rows in self.rows.groupby("chrom")}
+        ends, by_contig = self.rows[["start", "end"]].to_numpy(), rows_by_contig(self.rows["chrom"], len(self.rows))
+        return {contig: np.unique(ends[rows]) for contig, rows in by_contig.items()}
 
     @cached_property
     def target_bases(self) -> int:
@@ -91,7 +101,9 @@ class Plan:
     def _task_bases(self) -> int:
         """The same whatever the threads, so that all shards agree on it."""
         grid, settings = grid_of(self.long_reads), self.settings
-        least, most = (1_000_000, 2 * settings.task_bases) if self.long_reads else (10_000, settings.task_bases)
+        # A BAM's index leads to within 16 kb of a task's start, and a genome has reads all the way.
+        least = 1_000_000 if self.long_reads else 50_000 if self.assay == "wgs" else 10_000
+        most = settings.task_bases * (2 if self.long_reads else 1)
         wanted = min(self.samples[0].size // _TASK_BYTES + 1, _ENOUGH_TASKS)
         return -(-min(max(self.targets.size // wanted, least), most) // grid) * grid
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from somacall.evidence import events as ev
 from somacall.evidence.pile import Pile
 from somacall.evidence.rebuilding.distance import Sequences
-from somacall.formats.records import base_at, query_at
+from somacall.formats.records import query_at, unpack
 from somacall.kernels import kernel
 
 _EVENT_REACH = 20  # a read with no event this near the region shows the reference
@@ -51,8 +51,7 @@ def segments(pile: Pile, start: int, end: int, flank: int, longest_clip: int) ->
         edges[row + 1] = edges[row] + max(min(last, read["length"]) - first[row], 0)
     bases = np.empty(edges[-1], np.uint8)
     for row, number in enumerate(reads):
-        for offset in range(edges[row + 1] - edges[row]):
-            bases[edges[row] + offset] = base_at(pile.buffer, pile.reads[number], first[row] + offset)
+        unpack(pile.buffer, pile.reads[number], first[row], bases[edges[row] : edges[row + 1]])
     return Segments(reads, first, Sequences(bases, edges))
 
 

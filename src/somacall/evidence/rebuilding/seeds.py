@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from somacall.evidence import events as ev
 from somacall.evidence.layout import MAX_INDEL
-from somacall.evidence.pile import BACKWARD, FORWARD, Pile
+from somacall.evidence.pile import BACKWARD, FORWARD, Pile, by_position
 from somacall.evidence.rebuilding.joining import INDEL_REACH, MOST_SLIDE, NESTED_SHARE, SNV_REACH
 from somacall.kernels import kernel
 
@@ -28,12 +28,10 @@ class Seed(NamedTuple):
 
 
 @kernel
-def clips_and_long_indels(pile: Pile, shortest_clip: int) -> NDArray[np.int32]:
-    """Those events, by position."""
+def _clips_and_long_indels(pile: Pile, shortest_clip: int) -> NDArray[np.int32]:
     found, count = np.empty(len(pile.events), np.int32), 0
-    for index in pile.order:
-        event = pile.events[index]
-        wanted = event["kind"] == ev.INDEL and ev.is_long(event) and event["state"] != ev.UNANCHORED
+    for index, event in enumerate(pile.events):
+        wanted = ev.is_long(event) and event["kind"] == ev.INDEL and event["state"] != ev.UNANCHORED
         if event["kind"] == ev.CLIP and event["added"] >= shortest_clip:
             first, quality = pile.reads[event["read"]]["qualities"] + event["query"], 0
             for offset in range(_SHORTEST_CLIP):
@@ -42,6 +40,11 @@ def clips_and_long_indels(pile: Pile, shortest_clip: int) -> NDArray[np.int32]:
         if wanted:
             found[count], count = index, count + 1
     return found[:count]
+
+
+def clips_and_long_indels(pile: Pile, shortest_clip: int) -> NDArray[np.int32]:
+    """Those events, by position."""
+    return by_position(pile, _clips_and_long_indels(pile, shortest_clip))
 
 
 @kernel
