@@ -47,16 +47,9 @@ def make_genome(folder: Path) -> None:
     tiling.evidence(Evidence([ont / "evidence"]), folder / "evidence")
 
 
-def on_two_threads(one: Cost, two: Cost) -> tuple[str, str]:
-    """These need an idle machine. The time in which only one core worked is what more cores would not shorten."""
-    return f"{one.wall / two.wall:.2f} times as fast", f"{2 * two.wall - two.cpu:.0f} s on one core"
-
-
 def exome(work: Path) -> None:
     folder = once(work / "genome", make_genome)
-    options = {"assay": "exome", "intervals": folder / "regions.bed"}
-    one = timed("Exome of 100,000 targets at 100x", folder, **options)
-    row("Two threads", *on_two_threads(one, call(folder, "tumor.bam", **options, threads=2, repeats=1)))
+    timed("Exome of 100,000 targets at 100x", folder, assay="exome", intervals=folder / "regions.bed")
 
 
 def genome_tables(work: Path) -> None:
@@ -74,8 +67,8 @@ def genome_tables(work: Path) -> None:
     used = somacall("purity", 1, **options)
     row("purity", f"{used.cpu:.0f} s", f"{used.megabytes:.0f} MB")
     options |= {"fasta": folder / "reference.fa", "pon": folder / "resource.vcf.gz"}
-    one, two = (somacall("classify", 1, **options, threads=threads) for threads in (1, 2))
-    row("classify", f"{one.cpu:.0f} s", f"{one.megabytes:.0f} MB", *on_two_threads(one, two))
+    used = somacall("classify", 1, **options, threads=2, allow_mismatch=True)
+    row("classify", f"{used.cpu:.0f} s", f"{used.megabytes:.0f} MB", f"{used.main:.0f} s in the main process")
 
 
 if __name__ == "__main__":

@@ -1,10 +1,13 @@
 """CPU time of a whole call over that of `samtools view -c`, as the slope between two sizes, beside the peers."""
 
+import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import pandas as pd
 import pysam
@@ -19,6 +22,7 @@ from somacall.training.recipe.libraries import read_libraries
 SIZES = (3_000_000, 12_000_000)  # at 50x: 150 and 600 million bases
 COPIES = (50, 200)  # of the real reads: 160 to 230 million bases, and four times as many
 MOSAICS = {"illumina": (4, 16), "hifi": (6, 24), "ont": (10, 40)}  # copies; the larger has 400 million bases or more
+LONG_MOSAIC = 160
 PEER_BASES = (250_000, 1_000_000)
 HEAD = ("Input", "Floor, s per 100 million tumor bases", "Caller, s", "Ratio", "Fixed, s", "Peak MB")
 REAL = {
@@ -144,17 +148,23 @@ def peers(work: Path) -> None:
             row(name, f"{decoding:.3f}", f"{large - small:.1f}", f"{(large - small) / decoding:.0f}")
 
 
-def wall_clock(work: Path) -> None:
-    """These need an idle machine."""
-    for platform in PLATFORMS:
-        folders = [real_sample(work, platform, copies) for copies in COPIES]
-        one, two = ([call(f, "tumor.bam", threads=threads, repeats=3).wall for f in folders] for threads in (1, 2))
-        row(f"Two threads over one, {platform}", f"{(one[1] - one[0]) / (two[1] - two[0]):.2f}")
-    start_up = call(
-        simulated_sample(work, "ont", SIZES[0]), "tumor.bam", region=f"21:{UNSEEN + 20_000}-{UNSEEN + 40_000}"
-    )
-    row("A call of 20 kb; --help", f"{start_up.wall:.2f} s", f"{somacall('--help').wall:.2f} s")
+def two_threads(work: Path) -> None:
+    """From start to end. This needs an idle machine."""
+    folder = mosaic_sample(work, "illumina", LONG_MOSAIC, paired=False)
+    floor(fasta_of(folder), folder / "tumor.bam", repeats=1)  # brings it into the page cache
+    one, two = (call(folder, "tumor.bam", threads=threads, repeats=1) for threads in (1, 2))
+    row("One thread, s", "Two", "Speed-up", "CPU s with two", "Of them in the main process")
+    row(f"{one.wall:.1f}", f"{two.wall:.1f}", f"{one.wall / two.wall:.2f}", f"{two.cpu:.1f}", f"{two.main:.1f}")
+
+
+def start(work: Path) -> None:
+    """A call with nothing compiled, and the same call again. This needs an idle machine."""
+    folder = mosaic_sample(work, "illumina", 1)
+    with tempfile.TemporaryDirectory() as empty, patch.dict(os.environ, NUMBA_CACHE_DIR=empty):
+        for label, files in (("First call", 1), ("The next", 1), ("Then the first pair", 2)):
+            row(label, f"{call(folder, *('tumor.bam', 'normal.bam')[:files], repeats=1).wall:.1f} s")
+    row("--help", f"{somacall('--help').wall:.2f} s")
 
 
 if __name__ == "__main__":
-    sections(mosaic, real, simulated, peers, wall_clock)
+    sections(mosaic, real, simulated, peers, two_threads, start)

@@ -12,6 +12,7 @@ class Cost(NamedTuple):
     cpu: float
     wall: float
     megabytes: float  # of the largest process
+    main: float  # CPU time of the first process, which more cores do not share
 
 
 # A child's peak memory starts at its parent's, so the command is run by a small process.
@@ -19,8 +20,10 @@ _RUNNER = """
 import os, sys, time
 started = time.perf_counter()
 child = os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=[(os.POSIX_SPAWN_DUP2, 2, 1)])
+os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT)
+ticks = sum(map(int, open(f"/proc/{child}/stat").read().rpartition(")")[2].split()[11:13]))
 _, status, used = os.wait4(child, 0)
-print(used.ru_utime + used.ru_stime, time.perf_counter() - started, used.ru_maxrss / 1024)
+print(used.ru_utime + used.ru_stime, time.perf_counter() - started, used.ru_maxrss / 1024, ticks / 100)
 sys.exit(bool(status))
 """
 
