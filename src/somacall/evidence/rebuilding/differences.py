@@ -31,34 +31,53 @@ _Gap = tuple[int, int, int, int]
 _NO_GAP = 0, 0, 0, 0
 
 
+@inline
+def _slot(word: int) -> int:
+    return (word ^ word >> 12) % _SLOTS
+
+
+@inline
+def _keep(found: NDArray[np.int64], sizes: NDArray[np.int32], count: int, start: int, end: int, diagonal: int) -> None:
+    """Add a match to the first `count`; when they are too many, in place of the shortest."""
+    row = count
+    if count == _MOST_MATCHES:
+        shortest = sizes[0]
+        for other in range(_MOST_MATCHES):
+            shortest = min(shortest, sizes[other])
+        row = shortest % _MOST_MATCHES if shortest // _MOST_MATCHES < end - start else -1
+    if row >= 0:
+        found[row, _START], found[row, _END], found[row, _DIAGONAL] = start, end, diagonal
+        sizes[row] = (end - start) * _MOST_MATCHES + row
+
+
 @kernel
 def _matches(sequence: NDArray[np.uint8], reference: NDArray[np.uint8], first: int, last: int) -> NDArray[np.int64]:
-    """The longest maximal exact matches, by their end in the sequence."""
-    heads, earlier = np.full(_SLOTS, -1, np.int16), np.empty(len(sequence), np.int16)
+    """The longest maximal exact matches, by their end in the sequence.
+
+    A word's places are chained. In a repeat most of them only continue a match, as the base before is the same too;
+    `unlike` leads past those.
+    """
+    heads, (earlier, unlike) = np.full(_SLOTS, -1, np.int32), np.empty((2, len(sequence)), np.int32)
     words, word, mask = np.empty(len(sequence), np.int64), 0, 4**_WORD - 1
     for at, base in enumerate(sequence):
         word = words[at] = (word << 2 | RANK[base]) & mask
         if at >= _WORD - 1:
-            earlier[at], heads[(word ^ word >> 12) % _SLOTS] = heads[(word ^ word >> 12) % _SLOTS], at
-    found, count, known, floor = np.empty((_MOST_MATCHES, 3), np.int64), 0, 0, 0  # no match kept is under `floor`
+            before = earlier[at] = heads[_slot(word)]
+            alike = before >= _WORD and words[before] == word and sequence[before - _WORD] == sequence[at - _WORD]
+            unlike[at], heads[_slot(word)] = unlike[before] if alike else before, at
+    found, sizes, count, known = np.empty((_MOST_MATCHES, 3), np.int64), np.empty(_MOST_MATCHES, np.int32), 0, 0
     for pos in range(first, last):
         word, known = (word << 2 | RANK[reference[pos]] & 3) & mask, 0 if reference[pos] == N else known + 1
-        at = heads[(word ^ word >> 12) % _SLOTS] if known >= _WORD else -1
+        at = heads[_slot(word)] if known >= _WORD else -1
         while at >= 0:
-            start, end, diagonal, hit, at = at + 1 - _WORD, at + 1, pos - at, words[at] == word, earlier[at]
-            if not hit or (start and known > _WORD and sequence[start - 1] == reference[start - 1 + diagonal]):
+            start, end, diagonal = at + 1 - _WORD, at + 1, pos - at
+            if words[at] != word or (start and known > _WORD and sequence[start - 1] == reference[pos - _WORD]):
+                at = unlike[at]
                 continue
             while end < len(sequence) and end + diagonal < last and sequence[end] == reference[end + diagonal]:
                 end += 1
-            row, shortest = count, end - start
-            if count == _MOST_MATCHES and shortest > floor:
-                for other in range(count):
-                    if found[other, _END] - found[other, _START] < shortest:
-                        row, shortest = other, found[other, _END] - found[other, _START]
-                floor = shortest
-            if row < _MOST_MATCHES:
-                found[row, _START], found[row, _END], found[row, _DIAGONAL] = start, end, diagonal
-                count = max(count, row + 1)
+            _keep(found, sizes, count, start, end, diagonal)
+            at, count = earlier[at], min(count + 1, _MOST_MATCHES)
     places, ordered = np.zeros(len(sequence) + 2, np.int64), np.empty((count, 3), np.int64)  # a counting sort
     for row in range(count):
         places[found[row, _END] + 1] += 1
@@ -74,17 +93,21 @@ def _matches(sequence: NDArray[np.uint8], reference: NDArray[np.uint8], first: i
 @kernel
 def _chain(matches: NDArray[np.int64]) -> NDArray[np.int64]:
     """The rows that explain most of the sequence with the fewest and shortest jumps, in order."""
-    scores, before, best = np.empty(len(matches)), np.full(len(matches), -1), -1
+    scores, highest, before = np.empty(len(matches)), np.empty(len(matches)), np.full(len(matches), -1)
+    best = -1
     for row, (start, end, diagonal) in enumerate(matches):
         top = float(end - start)
-        for other in range(row):
-            score = scores[other] + end - max(start, matches[other, _END])
-            if score - 1 > top and matches[other, _START] < start:
-                jump = abs(diagonal - matches[other, _DIAGONAL])
-                if jump <= MAX_INDEL and score - _JUMP_COST[jump] > top:
-                    top, before[row] = score - _JUMP_COST[jump], other
+        for other in range(row - 1, -1, -1):
+            if highest[other] + end - start - 1 < top:  # nor can any row before it do better
+                break
+            jump = abs(diagonal - matches[other, _DIAGONAL])
+            if jump <= MAX_INDEL and matches[other, _START] < start:
+                score = scores[other] + end - max(start, matches[other, _END]) - _JUMP_COST[jump]
+                if score > top or (score == top and before[row] >= 0):
+                    top, before[row] = score, other
         scores[row] = top
-        best = row if best < 0 or scores[row] > scores[best] else best
+        best = row if best < 0 or top > scores[best] else best
+        highest[row] = scores[best]
     rows, first = np.empty(len(matches), np.int64), len(matches)
     while best >= 0:
         first -= 1
