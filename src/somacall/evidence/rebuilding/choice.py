@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from somacall.evidence import events as ev
+from somacall.evidence.layout import MAX_INDEL
 from somacall.evidence.pile import Pile
 from somacall.evidence.rebuilding.distance import Sequences
 from somacall.formats.records import query_at, unpack
@@ -13,6 +14,7 @@ from somacall.kernels import kernel
 
 _EVENT_REACH = 20  # a read with no event this near the region shows the reference
 _FEWEST_READS = 3
+_MOST_GAINED = 2 * MAX_INDEL  # a read with more, as in an expanded repeat, is far from every haplotype
 
 
 class Tolerance(NamedTuple):
@@ -46,9 +48,11 @@ def segments(pile: Pile, start: int, end: int, flank: int, longest_clip: int) ->
     for row, number in enumerate(reads):
         read = pile.reads[number]
         left, right = max(start - flank, read["lo"]), min(end + flank, read["hi"] - 1)
-        first[row] = max(query_at(pile.buffer, read, left - read["lo"]) - longest_clip * (left == read["lo"]), 0)
-        last = query_at(pile.buffer, read, right - read["lo"]) + 1 + longest_clip * (right == read["hi"] - 1)
-        edges[row + 1] = edges[row] + max(min(last, read["length"]) - first[row], 0)
+        head, tail = query_at(pile.buffer, read, left - read["lo"]), query_at(pile.buffer, read, right - read["lo"])
+        first[row] = max(head - longest_clip * (left == read["lo"]), 0)
+        last = min(tail + 1 + longest_clip * (right == read["hi"] - 1), read["length"])
+        too_long = (tail - head) - (right - left) > _MOST_GAINED
+        edges[row + 1] = edges[row] + (0 if too_long else max(last - first[row], 0))
     bases = np.empty(edges[-1], np.uint8)
     for row, number in enumerate(reads):
         unpack(pile.buffer, pile.reads[number], first[row], bases[edges[row] : edges[row + 1]])

@@ -18,6 +18,7 @@ from somacall.evidence.rebuilding.seeds import Seed
 
 _WIDEST, _WIDEST_SHORT = 2 * MAX_INDEL, 200  # on noisy reads short changes would chain without end
 _FARTHER = 300
+_SAME_READS, _WELL_INSIDE = 0.9, 60
 _FEW_CHANGES = 4  # of a haplotype; with more it is a replacement, whose pieces do not occur alone
 _RIVAL = CandidateRule(1, 2, 0.02)
 _MOST_RIVALS = 8  # from each sample
@@ -40,10 +41,15 @@ def _from_seeds(pile: Pile, reference: bytes, seeds: Iterable[Seed], long_reads:
         whole = difference(*consensus(pile, *seed), pile.reference, seed.pos)
         return taken_apart(whole) if whole else ()
 
+    shown: dict[int, set[int]] = {}  # by the position of a change, the long reads whose consensus had it
     for seed in seeds:
+        reads = set(pile.events["read"][seed.events].tolist()) if long_reads else set()
+        if long_reads and len(reads & shown.get(seed.pos, set())) >= _SAME_READS * len(reads):
+            continue  # each difference of a cluster is a seed, and the same reads would say the same again
         found = shown_by(seed)
         if long_reads and seed.walk < MAX_INDEL and (not found or any(change.is_long for change in found)):
             found = shown_by(seed._replace(walk=seed.walk + _FARTHER)) or found  # beside a repeat, anchors lie far off
+        shown |= {change.pos: reads for change in found if 0 < change.pos - seed.pos <= _WELL_INSIDE}
         yield found
 
 
