@@ -14,6 +14,7 @@ from somacall.kernels import inline, kernel
 _SAMPLED_READS, _LINKED_REACH = 4, 400
 _LONG_GAP = 8
 _MINOR_REACH, _MINOR_QUALITY = 100, 20
+_MINOR_FROM, _MINOR_TO = 0.04, 0.3
 _REMEMBERED = 256
 _SHORTEST_PERIOD, _LONGEST_PERIOD, _COPY_FLANK = 7, 300, 16
 
@@ -21,7 +22,7 @@ _SHORTEST_PERIOD, _LONGEST_PERIOD, _COPY_FLANK = 7, 300, 16
 @inline
 def _exclusive(
     pile: Pile, locus: np.void, rows: NDArray[np.void], fragments: NDArray[np.int32], marks: NDArray[np.int32],
-    mark: int,
+    mark: int, alts: int,
 ) -> float:  # fmt: skip
     """`marks` has `mark` plus the allele for each fragment of the locus."""
     reads, events, sampled, found = pile.reads, pile.events, 0, 0
@@ -45,19 +46,22 @@ def _exclusive(
                     if other["change"] == event["change"] and ev.supports(other):
                         shown = marks[fragments[other["read"]]] - mark
                         ours, theirs = ours + (shown == ALT), theirs + (shown == REF)
+                        if 8 * theirs > 2 * alts:  # too many, even if both mates of every fragment showed it
+                            break
                 found += ours >= 2 and 8 * theirs <= ours
     return found / max(sampled, 1)
 
 
 @inline
 def _has_minor_allele(pile: Pile, pos: int, locus: np.void) -> bool:
-    good = 0
+    good, depth = 0, depth_at(pile.coverage, pos)
+    if pile.starts[pos + 1] - pile.starts[pos] < _MINOR_FROM * depth:
+        return False
     for place in range(pile.starts[pos], pile.starts[pos + 1]):
         event = pile.events[pile.order[place]]
         if event["kind"] == ev.SNV and ev.supports(event) and not left_out(event, locus):
             good += pile.buffer[pile.reads[event["read"]]["qualities"] + event["query"]] >= _MINOR_QUALITY
-    depth = depth_at(pile.coverage, pos)
-    return max(3, 0.04 * depth) <= good <= 0.3 * depth
+    return max(3, _MINOR_FROM * depth) <= good <= _MINOR_TO * depth
 
 
 @inline
@@ -129,7 +133,7 @@ def _describe(pile: Pile, loci: Loci, seen: Observations, gaps: NDArray[np.int32
                 farthest = max(farthest, min(row["query"] if ev.is_long(locus) else pos - read["lo"], after, 40))
         out["farthest"] = farthest
         out["alt_gapped"], out["ref_gapped"] = alts_gapped / max(alts, 1), refs_gapped / max(refs, 1)
-        out["exclusive"] = _exclusive(pile, locus, rows, fragments, marks, 4 * number)
+        out["exclusive"] = _exclusive(pile, locus, rows, fragments, marks, 4 * number, alts)
         out["minor_alleles"] = _minor_alleles(pile, locus, known)
         out["copy_identity"], out["allele_in_copy"] = _copies(pile.reference, loci.pool, locus)
         ambiguous = placed = 0
