@@ -7,13 +7,15 @@ from benchmarks.harness import GRCH37, UNSEEN, flags, once, row, sections
 from benchmarks.scale import make_genome
 from benchmarks.speed import SIZES, call, simulated_sample
 from benchmarks.timing import cost, somacall
+from somacall.store.evidence import Evidence
 
 ROOT = Path(__file__).resolve().parents[1]
+HEAD = ("Command", "Input", "CPU s", "Of them in the main process", "Peak MB")
 
 
 def timed(outdir: Path, command: str, size: str, **options: object) -> Path:
     used = somacall(command, 1, **options, outdir=outdir / command)
-    row(command, size, f"{used.cpu:.1f}", f"{used.wall:.1f}", f"{used.megabytes:.0f}")
+    row(command, size, f"{used.cpu:.1f}", f"{used.main:.1f}", f"{used.megabytes:.0f}")
     return outdir / command
 
 
@@ -32,7 +34,7 @@ def on_results(outdir: Path, size: str, inputs: Path, fasta: Path, results: Path
 
 
 def samples(work: Path) -> None:
-    row("Command", "Input", "CPU s", "On the clock", "Peak MB")
+    row(*HEAD)
     for size in SIZES:
         folder, label, outdir = (
             simulated_sample(work, "illumina", size),
@@ -49,15 +51,17 @@ def samples(work: Path) -> None:
 
 
 def genome(work: Path) -> None:
-    """After a call with 10 million records."""
-    folder = once(work / "genome", make_genome)
-
-    def classify(results: Path) -> None:
-        somacall("classify", 1, evidence=folder / "evidence", fasta=folder / "reference.fa", outdir=results)
-        (results / "tumor.evidence").symlink_to((folder / "evidence").resolve())
-
-    results = once(folder / "results", classify)
-    on_results(work / "commands", "A genome", folder, folder / "reference.fa", results, "tiled20:60000000")
+    """A pair's evidence, with the resource as a panel of normals."""
+    folder, outdir = once(work / "genome", make_genome), work / "commands"
+    evidence = folder / "evidence"
+    row("Candidates", Evidence([evidence]).size("candidates"))
+    row(*HEAD)
+    timed(outdir, "purity", "A genome", evidence=evidence)
+    options = {"fasta": folder / "reference.fa", "pon": folder / "resource.vcf.gz", "allow_mismatch": True}
+    results = timed(outdir, "classify", "A genome", evidence=evidence, **options, threads=2)
+    (results / "tumor.evidence").unlink(missing_ok=True)
+    (results / "tumor.evidence").symlink_to(evidence.resolve())
+    on_results(outdir, "A genome", folder, folder / "reference.fa", results, "tiled20:60000000")
 
 
 def pipeline(work: Path) -> None:

@@ -102,7 +102,6 @@ _panel = partial(simulated, assay="panel", targets=500)
 _amplicons = partial(simulated, assay="amplicon", depth=100_000, mutations_per_mb=3000, indel_share=0.4)
 HARD_INPUTS = {
     "panel500": HardInput("Panel of 500 targets at 500x", partial(_panel, depth=500), "panel"),
-    "panel5000": HardInput("Panel of 500 targets at 5,000x", partial(_panel, depth=5000), "panel"),
     "damaged": HardInput(
         "That panel at 1,000x, with 1% of C read as T and 0.5% of G as T",
         partial(_panel, depth=1000, formalin=0.01, oxidation=0.005),

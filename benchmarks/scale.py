@@ -1,4 +1,4 @@
-"""Inputs that nothing was tuned on, and a whole genome's tables. The genome takes 12 GB of disk."""
+"""Inputs that are hard on a caller's speed. The exome's genome takes 12 GB of disk."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ from benchmarks.hard_inputs import HARD_INPUTS, STRETCH, WHERE
 from benchmarks.harness import GRCH37, UNSEEN, once, row, run, sections
 from benchmarks.speed import call, fasta_of
 from benchmarks.tiling import Tiling
-from benchmarks.timing import Cost, floor, somacall
+from benchmarks.timing import Cost, floor
 from somacall.formats.intervals import read_bed
 from somacall.formats.reference import Reference
 from somacall.store.evidence import Evidence
@@ -41,7 +41,7 @@ def make_genome(folder: Path) -> None:
     tiling.fasta(folder / "reference.fa")
     tiling.targets(read_bed(exome / "regions.bed"), folder / "regions.bed")
     tiling.reads(exome / "tumor.bam", folder / "tumor.bam")
-    (folder / "records").write_text(str(tiling.resource(exome / "resource.vcf.gz", folder / "resource.vcf.gz")))
+    tiling.resource(exome / "resource.vcf.gz", folder / "resource.vcf.gz")
     pair = {role: ont / f"{role}.bam" for role in ("tumor", "normal")}
     run("scan", **WHERE, **pair, germline_resource=ont / "resource.vcf.gz", outdir=ont / "evidence")
     tiling.evidence(Evidence([ont / "evidence"]), folder / "evidence")
@@ -52,24 +52,5 @@ def exome(work: Path) -> None:
     timed("Exome of 100,000 targets at 100x", folder, assay="exome", intervals=folder / "regions.bed")
 
 
-def genome_tables(work: Path) -> None:
-    folder = once(work / "genome", make_genome)
-    evidence = Evidence([folder / "evidence"])
-    row(
-        "Candidates",
-        evidence.size("candidates"),
-        "sites",
-        evidence.size("sites"),
-        "panel",
-        (folder / "records").read_text(),
-    )
-    options = {"evidence": folder / "evidence", "outdir": folder / "classified"}
-    used = somacall("purity", 1, **options)
-    row("purity", f"{used.cpu:.0f} s", f"{used.megabytes:.0f} MB")
-    options |= {"fasta": folder / "reference.fa", "pon": folder / "resource.vcf.gz"}
-    used = somacall("classify", 1, **options, threads=2, allow_mismatch=True)
-    row("classify", f"{used.cpu:.0f} s", f"{used.megabytes:.0f} MB", f"{used.main:.0f} s in the main process")
-
-
 if __name__ == "__main__":
-    sections(other_inputs, exome, genome_tables)
+    sections(other_inputs, exome)

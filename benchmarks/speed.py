@@ -115,12 +115,12 @@ def real(work: Path) -> None:
 
 
 def simulated(work: Path) -> None:
+    """The reads that the peers are timed on."""
     row(*HEAD)
-    for platform in PLATFORMS:
-        folders = [simulated_sample(work, platform, size) for size in SIZES]
-        slope(platform, folders, "tumor.bam")
-        slope(f"{platform}, paired", folders, "tumor.bam", "normal.bam")
-        slope(f"{platform}, CRAM", folders, "tumor.cram")
+    folders = [simulated_sample(work, "illumina", size) for size in SIZES]
+    slope("illumina", folders, "tumor.bam")
+    slope("illumina, paired", folders, "tumor.bam", "normal.bam")
+    slope("illumina, CRAM", folders, "tumor.cram")
 
 
 def peers(work: Path) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from somacall.evidence.rebuilding.changes import Change, applied, as_array, as_one
-from somacall.evidence.rebuilding.differences import difference, pieces
+from somacall.evidence.rebuilding.differences import _JUMP_COST, _WORD, _chain, _matches, difference, pieces
 from somacall.evidence.rebuilding.distance import Sequences, best_fits, distances
 
 
@@ -48,6 +48,31 @@ def test_many_reads_fit_haplotypes_that_branch_anywhere(seed):
     edits, ends = distances(*(Sequences.of([bases.tobytes() for bases in some]) for some in (reads, haplotypes)))
     for row, column in np.ndindex(edits.shape):
         assert (edits[row, column], ends[row, column]) == plain_fit(reads[row].tolist(), haplotypes[column].tolist())
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_repeat_gives_its_longest_matches_and_their_best_chain(seed):
+    rng = np.random.default_rng(seed)
+    repeat = np.resize(codes(rng, 1 + 2 * seed), 400)
+    sequence, reference = (np.where(rng.random(n) < 0.03, codes(rng, n), repeat[:n]) for n in (150, 400))
+    plain = set()
+    for diagonal in range(-150, 400):
+        same = [0 <= at + diagonal < 400 and base == reference[at + diagonal] for at, base in enumerate(sequence)]
+        runs = np.flatnonzero(np.diff([0, *same, 0])).reshape(-1, 2).tolist()
+        plain |= {(start, end, diagonal) for start, end in runs if end - start >= _WORD}
+    found = _matches(sequence, reference, 0, 400)
+    assert set(map(tuple, found.tolist())) <= plain
+    assert sorted(found[:, 1] - found[:, 0]) == sorted(end - start for start, end, _ in plain)[-256:]
+
+    def gain(before, after):
+        return after[1] - max(after[0], before[1]) - _JUMP_COST[abs(after[2] - before[2])]
+
+    scores = []
+    for match in found.tolist():
+        earlier = zip(scores, found.tolist(), strict=False)
+        scores.append(max([match[1] - match[0], *(s + gain(one, match) for s, one in earlier if one[0] < match[0])]))
+    chained = found[_chain(found)].tolist()
+    assert chained[0][1] - chained[0][0] + sum(map(gain, chained, chained[1:])) == pytest.approx(max(scores))
 
 
 @pytest.mark.parametrize("seed", range(40))
