@@ -101,9 +101,7 @@ class Plan:
     def _task_bases(self) -> int:
         """The same whatever the threads, so that all shards agree on it."""
         grid, settings = grid_of(self.long_reads), self.settings
-        # A BAM's index leads to within 16 kb of a task's start, and a genome has reads all the way.
-        least = 1_000_000 if self.long_reads else 50_000 if self.assay == "wgs" else 10_000
-        most = settings.task_bases * (2 if self.long_reads else 1)
+        least, most = (1_000_000, 2 * settings.task_bases) if self.long_reads else (10_000, settings.task_bases)
         wanted = min(self.samples[0].size // _TASK_BYTES + 1, _ENOUGH_TASKS)
         return -(-min(max(self.targets.size // wanted, least), most) // grid) * grid
 
