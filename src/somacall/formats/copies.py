@@ -82,7 +82,7 @@ def _packed_umi(data: NDArray[np.uint8], start: int, end: int, swap: bool) -> in
 
 
 @kernel
-def _umi(data: NDArray[np.uint8], name_end: int, first_tag: int, source: int, swap: bool) -> int:
+def umi_of(data: NDArray[np.uint8], name_end: int, first_tag: int, source: int, swap: bool) -> int:
     """0 for a read without one."""
     if source == UMI_IN_MI:
         start, end = tags.find_tag(data, first_tag, tags.MI)
@@ -137,4 +137,4 @@ def identify(record: np.void, data: NDArray[np.uint8], library: Library, read: n
     if library.umi != NO_UMI:
         name_end = cigar - record["name_padding"] - 1
         swap = flag & PAIRED != 0 and is_bottom_strand(flag)
-        read["umi"] = _umi(data, name_end, _first_tag(record), library.umi, swap)
+        read["umi"] = umi_of(data, name_end, _first_tag(record), library.umi, swap)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from somacall.formats.copies import _umi, is_bottom_strand
+from somacall.formats.copies import is_bottom_strand, umi_of
 from somacall.formats.library import NO_UMI, Library
 from somacall.formats.records import HARD_CLIP, PAIRED, REVERSE, SECONDARY, SOFT_CLIP, SUPPLEMENTARY, UNMAPPED
 from somacall.kernels import kernel
@@ -54,7 +54,7 @@ def _umis(raw: Bytes, offsets: Indexes, heads: NDArray, source: int) -> Indexes:
         head, flag = heads[row], heads[row]["flag"] + 0
         data = raw[offsets[row] + HEAD_SIZE : offsets[row] + 4 + head["size"]]
         tags = head["name_length"] + 4 * head["operations"] + (head["length"] + 1) // 2 + head["length"]
-        found[row] = _umi(data, head["name_length"] - 1, tags, source, flag & PAIRED != 0 and is_bottom_strand(flag))
+        found[row] = umi_of(data, head["name_length"] - 1, tags, source, flag & PAIRED != 0 and is_bottom_strand(flag))
     return found
 
 
