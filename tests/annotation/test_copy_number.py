@@ -83,6 +83,14 @@ def test_a_gene_on_a_mans_x_can_be_amplified_or_deleted():
     assert changed(found) == {raised: "amplified", lost: "deleted"}
 
 
+def test_a_loss_of_much_of_a_mans_x_is_no_deletion():
+    assay = assay_of(6)
+    targets, tumor, _ = assay.tumor(replace(QUIET, male=True))
+    targets.loc[assay.on_x & (targets["start"] < 60_000_000), "tumor_depth"] *= 0.6
+    found = assay.judge(targets, with_sex(tumor, "XY"), True)
+    assert not changed(found) and (found["copy_number_status"] == "lost").sum() >= 4
+
+
 def test_a_deletion_of_some_exons_says_so():
     assay = assay_of(7)
     targets, tumor, _ = assay.tumor(replace(QUIET, purity=0.7))

@@ -15,6 +15,8 @@ from somacall.verdict.sites import Floats, Ints
 COLUMNS = ["copy_number_status", "copy_number", "log2_ratio", "changed_targets", "note"]
 LEAST_TARGETS = 20  # on autosomes, to tell the usual depth
 AMPLIFIED = 3.5  # copies above the ploidy
+_LEAST_AMPLIFIED = 1.4  # a lower ratio would be an amplification only at a purity too low to be trusted
+_LONGEST_DELETION, _SEVERAL_GENES = 20_000_000, 3  # cells do not survive the loss of every copy of more
 BEYOND_CAPTURE_BIAS = 3.0  # a ratio that no design of probes or primers gives a whole gene
 
 _SURE, _LIKELY, _POSSIBLE = 0.8, 0.7, 0.1  # probabilities: for an amplification or deletion; another status; a note
@@ -55,8 +57,9 @@ def _judge_segments(segments: pd.DataFrame, tumor: TumorFacts, scale: Scale, bro
     doubtful = (lost >= _LIKELY) & (ratio < broad - _BELOW_BROAD) & (not tumor.profile.purity)
     below = segments["level"] + _OWN_SHARE * segments["error"] < level_of(broad)
     deleted |= doubtful & below & (segments["balance"] > _BALANCED)
+    deleted &= (segments["last"] - segments["first"] <= _LONGEST_DELETION) | (segments["genes"] < _SEVERAL_GENES)
     amplified = chances[:, scale.ploidy + AMPLIFIED - 1 <= COPIES].sum(axis=1) >= _SURE
-    amplified &= ratio >= scale.ratio(scale.ploidy + AMPLIFIED, germline)
+    amplified &= ratio >= scale.ratio(scale.ploidy + AMPLIFIED, germline).clip(_LEAST_AMPLIFIED)
     several = segments["targets"] > 1
     states = {
         "amplified": amplified & several,

@@ -94,6 +94,9 @@ def _caveat(ratios: Ratios, biased: bool, tumor: TumorFacts, panels: Sequence[pd
         f"{lacking}, so only a depth over {BEYOND_CAPTURE_BIAS:g} times the usual is told from capture bias": biased,
         f"{lacking}, so depth is only corrected for GC": not biased and not ratios.normalised_by,
         "no purity is known, so statuses rest on a guess of it": not biased and not tumor.profile.purity,
+        "another ploidy fits nearly as well, and would give other statuses": not biased
+        and tumor.profile.fit.method == "copy number"
+        and bool(tumor.profile.fit.note),
         "inherited CNVs are not told from somatic ones": not biased and ratios.normalised_by != "normal",
     }
     return "; ".join(caveat for caveat, holds in caveats.items() if holds) or None
