@@ -94,7 +94,7 @@ def simulated(scratch: Path) -> None:
 
 
 def real(scratch: Path) -> None:
-    """Each sample alone and with any normal, whatever its QC says. Then all of one platform, as if they were one."""
+    """Each sample alone and with any normal, whatever its QC and platform. Then all of one platform, as if they were one."""
     reads = DATA / "reads"
     samples = {
         one.name: (one.platform, {"tumor": one.reads, "normal": one.normal, "fasta": one.fasta, "assay": one.assay})
@@ -109,9 +109,14 @@ def real(scratch: Path) -> None:
     states, tables = Counter(), {}
     row("Sample", "Normal", "State", "Score", "Sites")
     for name, (platform, inputs) in samples.items():
-        if not ((folder := scratch / "real" / name) / "scan.json").exists():
-            run("scan", **inputs, platform=platform, min_fraction=0.9, threads=1, outdir=folder)
-        table = Evidence([folder]).read("microsatellites")
+        folder, options = scratch / "real" / name, {"platform": platform, "min_fraction": 0.9, "threads": 1}
+        if not (folder / "scan.json").exists():
+            run("scan", **inputs, **options, outdir=folder)
+        # Of a whole genome only some runs are counted, so the slice's own bases become the targets.
+        write_bed(folder / "covered.bed", covered := Evidence([folder]).intervals("callable"))
+        if covered.size:
+            run("scan", **inputs, **options, intervals=folder / "covered.bed", outdir=folder / "covered")
+        table = Evidence([folder / "covered" if covered.size else folder]).read("microsatellites")
         tables.setdefault(platform, []).append(table)
         for paired in {False, bool(inputs.get("normal"))}:
             found = judge_repeats(table, paired, None)

@@ -1,11 +1,14 @@
 """Instability, on tables of repeat lengths."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from somacall.annotation.microsatellites import LEAST_SITES, judge_repeats
+from somacall.annotation.microsatellites import LEAST_SITES, instability, judge_repeats
 from somacall.store.schemas import LENGTH_CHANGES, MOST_CHANGE
+from somacall.verdict.identity import DIFFERENT
 
 
 def repeats(seed, sites=400, slipped=0.0, purity=0.3, stutter=(1, 1), germline=0.1, depth=150):
@@ -39,6 +42,13 @@ def test_slipped_runs_are_instability_and_stutter_is_not(stutter, paired):
 @pytest.mark.parametrize("paired", [True, False])
 def test_germline_lengths_are_not_instability(paired):
     assert judge_repeats(repeats(3, sites=1000, germline=0.4), paired, None)["state"] == "stable"
+
+
+@pytest.mark.parametrize(("platform", "identity"), [("ont", "matched"), ("hifi", None), ("hifi", DIFFERENT)])
+def test_long_reads_whose_errors_look_like_instability_give_no_state(platform, identity):
+    evidence = SimpleNamespace(has=bool, scan={"genotype_only": False}, platform=platform, paired=bool(identity))
+    found = instability(evidence, {"identity": {"state": identity}, "qc": {"state": "pass"}})
+    assert found["state"] is None and "misjudge" in found["note"]
 
 
 def test_there_is_no_state_with_few_sites_or_little_tumor():

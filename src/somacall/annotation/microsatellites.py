@@ -190,15 +190,16 @@ def judge_repeats(table: pd.DataFrame, paired: bool, purity: float | None) -> di
 
 def instability(evidence: Evidence, summary: dict[str, Any]) -> dict[str, Any]:
     """The summary's `msi`."""
+    paired = evidence.paired and (summary["identity"] or {}).get("state") not in (DIFFERENT, MAYBE_DIFFERENT)
     obstacles = {
         "this evidence is from an older somacall; scan again": not evidence.has("microsatellites"),
         "--genotype-only counts no repeats": evidence.scan["genotype_only"],
         "QC failed": summary["qc"]["state"] == "fail",
         "Nanopore reads misjudge the lengths of repeats too often": evidence.platform == "ont",
+        "HiFi reads misjudge some repeats, which only a normal shows": evidence.platform == "hifi" and not paired,
     }
     if note := next((reason for reason, holds in obstacles.items() if holds), None):
         return _verdict(note)
     every = evidence.size("microsatellites") // _MOST_READ + 1
     table = evidence.select("microsatellites", lambda part: part["pos"].to_numpy() % every == 0).to_pandas()
-    paired = evidence.paired and (summary["identity"] or {}).get("state") not in (DIFFERENT, MAYBE_DIFFERENT)
     return judge_repeats(table, paired, summary["purity"])
