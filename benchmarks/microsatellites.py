@@ -94,7 +94,7 @@ def simulated(scratch: Path) -> None:
 
 
 def real(scratch: Path) -> None:
-    """Each sample alone and with any normal, whatever its QC and platform. Then all of one platform, as if they were one."""
+    """Each sample alone and with any normal, whatever its QC and platform. Then each platform pooled."""
     reads = DATA / "reads"
     samples = {
         one.name: (one.platform, {"tumor": one.reads, "normal": one.normal, "fasta": one.fasta, "assay": one.assay})

@@ -27,6 +27,7 @@ _SCALE_ERROR, _GUESSED_SCALE_ERROR = 0.06, 0.12  # as a share of a level, with a
 _OWN_SHARE, _OWN_PART, _DISAGREES = 2.0, 3.0, 3.0  # in standard errors, for a gene's own targets within a segment
 _AT_EDGE = 3.0  # the log odds that a gene at a segment's edge belongs to it and not to the next
 _LONE_TARGET = 6.0  # likewise
+_NEAR = 1.5  # copies: a segment that looks further from the usual is not called neutral, however uncertain it is
 _VAGUE = 0.25  # with such an error, a segment at the usual depth could be amplified or deleted
 _EVEN = 0.2  # the most bias of a library without capture
 _INTO_DELETED = 0.4  # of the way from one copy to none
@@ -67,7 +68,7 @@ def _judge_segments(segments: pd.DataFrame, tumor: TumorFacts, scale: Scale, bro
         "unknown": amplified | deleted,
         "gained": gained >= _LIKELY,
         "lost": lost >= _LIKELY,
-        "neutral": (1 - lost - gained >= _LIKELY) & (segments["error"] <= _VAGUE),
+        "neutral": (1 - lost - gained >= _LIKELY) & (segments["error"] <= _VAGUE) & (abs(ratio - 1) < _NEAR * step),
     }
     may_be = {"deleted": doubtful | (chances[:, 0] >= _POSSIBLE), "amplified": chances @ high >= _POSSIBLE}
     columns = {
