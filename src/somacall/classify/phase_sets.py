@@ -19,11 +19,13 @@ def _links(passed: pd.DataFrame, carriers: pa.Table) -> np.ndarray:
     found = passed[ALLELE].reset_index(names="row").merge(keys)
     lists = carriers["molecules"].take(found["carried"].to_numpy())
     rows = found["row"].to_numpy().repeat(pc.list_value_length(lists).to_numpy())
-    molecules = pc.list_flatten(lists).to_numpy()
+    contigs = passed["chrom"].factorize()[0]
+    molecules = contigs[rows] << 32 | pc.list_flatten(lists).to_numpy()
     order = np.lexsort((rows, molecules))
     rows, molecules = rows[order], molecules[order]
     following = (molecules[1:] == molecules[:-1]) & (rows[1:] != rows[:-1])
-    pairs, shared = np.unique(np.stack([rows[:-1][following], rows[1:][following]]), axis=1, return_counts=True)
+    codes, shared = np.unique(rows[:-1][following] << 32 | rows[1:][following], return_counts=True)
+    pairs = np.stack(np.divmod(codes, 1 << 32))
     rarer = passed["alt_count"].to_numpy()[pairs].min(axis=0)
     return pairs[:, shared >= np.maximum(PHASE_MOLECULES, PHASE_SHARE * rarer)]
 
@@ -34,12 +36,7 @@ def phase_sets(calls: pd.DataFrame, evidence: Evidence) -> pd.DataFrame:
     index, passed = passed.index, passed.astype({"chrom": "str"}).reset_index(drop=True)
     places = pa.array(passed["pos"].unique())
     carriers = pa.concat_tables(evidence.map(lambda part: part.filter(pc.is_in(part["pos"], places)), "carriers"))
-    links = [
-        _links(rows.reset_index(drop=True), carriers) + rows.index[0]
-        for _, rows in passed.groupby("chrom")
-        if len(rows) > 1
-    ]
-    pairs = np.hstack([np.empty((2, 0), np.int64), *links])
+    pairs = _links(passed, carriers)
     _, sets = connected_components(coo_array((np.ones(pairs.shape[1]), pairs), (len(passed),) * 2), directed=False)
     first = passed["pos"].groupby(sets).transform("min") + 1
     phased = first.set_axis(index)[np.bincount(sets, minlength=1)[sets] > 1]
