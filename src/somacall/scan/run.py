@@ -44,7 +44,7 @@ _READ_WHOLE = ("intervals", "hotspots", "genotype", "primers")
 
 @dataclass(frozen=True)
 class Findings:
-    tables: dict[str, list[pa.Table]]
+    tables: dict[str, pa.Table]
     screened_out: int
     fates: NDArray[np.int64]
     molecules: NDArray[np.int64]  # by sample: those on the targets, and their copies
@@ -130,7 +130,8 @@ def _scan_task(scorer: Scorer, reader: Reader, task: Task) -> Findings:
             add("carriers", batch.carriers(np.flatnonzero(scores["pileup"] >= _PLAUSIBLE)))
     add("too_deep", {"start": reader.too_deep[:, 0], "end": reader.too_deep[:, 1]})
     fates = np.array([stream.fates for stream in reader.streams])
-    return Findings(tables, screened_out, fates, molecules, errors.result())
+    whole = {name: pa.concat_tables(parts).combine_chunks() for name, parts in tables.items()}
+    return Findings(whole, screened_out, fates, molecules, errors.result())
 
 
 def _file(given: Path | Sequence[Path] | None, whole: bool) -> dict[str, Any] | None:
@@ -181,8 +182,8 @@ def scan(plan: Plan, bundle: Bundle, folder: Path, threads: int = 1) -> None:
             fates, screened_out = fates + found.fates, screened_out + found.screened_out
             found.errors.add_to(errors)
             molecules += found.molecules
-            for name, tables in found.tables.items():
-                writer.add(name, tables)
+            for name, table in found.tables.items():
+                writer.add(name, [table])
         reads = [dict(zip(FATES, row, strict=True)) for row in fates.tolist()]
         for sample, count in zip(plan.samples, reads, strict=True):
             if count["no_base_qualities"] and not count["used"] + count["low_mapping_quality"]:

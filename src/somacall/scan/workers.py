@@ -27,9 +27,9 @@ def each_task(plan: Plan, work: Callable[[Reader, Task], T], threads: int) -> It
 
     @contextmanager
     def start() -> Iterator[Callable[[Task], T]]:
-        _keep_freed_memory()
         with closing(Reader(plan)) as reader:
             yield partial(work, reader)
 
+    _keep_freed_memory()  # here too, where the workers' results arrive
     tasks, shard = plan.tasks(), "{}, shard {}/{}".format(plan.samples[0].path, *plan.settings.shard)
     yield from with_progress("Scanning", in_order(start, tasks, threads, lambda task: f"{shard}, {task}"), len(tasks))
