@@ -57,3 +57,7 @@ def test_there_is_no_state_with_few_sites_or_little_tumor():
     assert judge_repeats(repeats(4, depth=5), True, None)["sites"] == 0
     thin = judge_repeats(repeats(5), True, 0.1)
     assert thin["state"] is None and "purity is 10%" in thin["note"]
+
+
+def test_a_nearly_pure_tumor_is_stable_only_beside_a_normal():
+    assert [judge_repeats(repeats(5), paired, 0.95)["state"] for paired in (True, False)] == ["stable", None]

@@ -20,6 +20,7 @@ from somacall.classify.thresholds import ASSUMED_PURITY
 from somacall.store.evidence import Evidence
 from somacall.store.schemas import LENGTH_CHANGES, MOST_CHANGE
 from somacall.verdict.identity import DIFFERENT, MAYBE_DIFFERENT
+from somacall.verdict.posterior import NEARLY_PURE
 from somacall.verdict.sites import Floats, Ints, spread_out
 
 UNSTABLE = 0.12  # the score from which a tumor is unstable
@@ -185,6 +186,8 @@ def judge_repeats(table: pd.DataFrame, paired: bool, purity: float | None) -> di
     needed = f"it takes {ASSUMED_PURITY:.0%} of tumor cells to see instability"
     if purity and purity < ASSUMED_PURITY:
         return _verdict(f"the purity is {purity:.0%}, and {needed}", **found)
+    if purity and purity >= NEARLY_PURE and not paired:
+        return _verdict(f"at a purity of {purity:.0%}, a slipped run looks inherited without a normal", **found)
     return _verdict(None if purity else f"no purity is known, and {needed}", "stable", **found)
 
 

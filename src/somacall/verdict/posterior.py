@@ -30,7 +30,7 @@ from somacall.verdict.spectrum import channels, somatic_excess
 
 STATES = ("somatic", "germline", "undecided", "artifact")
 
-_NEARLY_PURE = 0.9
+NEARLY_PURE = 0.9
 _SURE = 0.95
 _UNKNOWN_IMBALANCE = 0.1
 _UNLISTED = 0.015  # unlisted germline alleles for each listed one
@@ -215,7 +215,7 @@ def _decide(alleles: _Alleles, rows: Ints, joint: Floats, prior: Floats) -> tupl
     for_germline = germline / prior[:, GERMLINE].sum(axis=1)
     purity, copy_numbers = alleles.profile.purity, alleles.copy_numbers(rows)
     weak = (copy_numbers.copies == 0) | (purity is None)
-    nearly_pure = purity is not None and purity >= _NEARLY_PURE
+    nearly_pure = purity is not None and purity >= NEARLY_PURE
     if nearly_pure:
         reads_favour_germline = (for_germline > 3 * joint[:, CLONAL].max(axis=1)) & (copy_numbers.major >= 0)
         # A short LOH looks like a homozygous run.
