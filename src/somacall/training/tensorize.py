@@ -14,6 +14,7 @@ from somacall.evidence.encoding import ImageShapes
 from somacall.formats.alleles import allele_keys, normalize, split_multibase
 from somacall.formats.assembly import check_assembly
 from somacall.formats.intervals import Intervals, read_bed, rows_by_contig
+from somacall.formats.kinds import slips
 from somacall.formats.population import listed_in_population
 from somacall.formats.reference import Reference
 from somacall.formats.vcf import ALLELE, read_vcf
@@ -27,6 +28,8 @@ from somacall.training.examples import ExampleWriter
 
 _GROUP_BASES = 5000  # examples this close are never split between fitting and validation
 _HARD_NEGATIVE_WEIGHT = 10
+
+_SLIPPED_FROM = 4  # copies, from which a long read's indel is labelled as slippage; the shipped models' labels used it
 
 
 @dataclass(frozen=True)
@@ -101,12 +104,12 @@ class _Alleles:
 def _doubtful(batch: Batch, germline: NDArray[np.bool_], low: float, high: float) -> NDArray[np.bool_]:
     """Counting misses a germline allele on a rare haplotype, and knows nothing of a cell line's own mutations."""
     fraction, counts, indel = batch.feature("fraction"), batch.counts, batch.kinds()["indel"]
-    slips = indel & (batch.feature("repeat_copies") >= 4) & batch.window.long_reads
-    one_haplotype = (counts["hap_alt"] >= 3) & (counts["other_hap_alt"] == 0) & ~slips
+    slipped = slips(batch.feature("length"), batch.feature("repeat_copies"), _SLIPPED_FROM) & batch.window.long_reads
+    one_haplotype = (counts["hap_alt"] >= 3) & (counts["other_hap_alt"] == 0) & ~slipped
     limits = {"copy_identity": 0.75, "repeat_nearby": 8, "exclusive": 1, "alt_gapped": 0.5, "alt_low_bq": 0.2}
     clean = np.logical_and.reduce([batch.feature(name) < limit for name, limit in limits.items()])
     may_be_real = one_haplotype & ((counts["hap_alt"] >= 0.7 * counts["hap_depth"]) | (clean & ~indel))
-    return np.where(germline, fraction < high, may_be_real | (fraction >= np.where(slips, high, low)))
+    return np.where(germline, fraction < high, may_be_real | (fraction >= np.where(slipped, high, low)))
 
 
 class _Labeller:
